@@ -1,0 +1,1 @@
+"""One thin module per command: config in, files and a result out."""

@@ -1,0 +1,1 @@
+"""One module per layout on disk. A source only lists cases."""

@@ -1,0 +1,1 @@
+"""Scans, their labels and their geometry."""

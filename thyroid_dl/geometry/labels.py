@@ -1,0 +1,54 @@
+"""Named labels, and the way between a label map and one region per label."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from thyroid_dl.errors import InputError
+
+UNNAMED = "foreground"
+THYROID = "thyroid"
+NODULE = "nodule"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Label names with their values in a uint8 label map, whose background is 0."""
+
+    values: Mapping[str, int]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def region(self, label_map: np.ndarray, name: str) -> np.ndarray:
+        """The pixels of one label. A nodule lies in the gland, so the thyroid's region includes it."""
+        region = label_map == self.values[name]
+        if name == THYROID and NODULE in self.values:
+            region |= label_map == self.values[NODULE]
+        return region
+
+    def label_map(self, probabilities: np.ndarray) -> np.ndarray:
+        """Give each pixel of `(labels, *grid)` its likeliest label above one half; nodule beats thyroid."""
+        values = np.array(list(self.values.values()), np.uint8)
+        label_map = np.where(probabilities.max(0) > 0.5, values[probabilities.argmax(0)], np.uint8(0))
+        if THYROID in self.values and NODULE in self.values:
+            nodule = probabilities[self.names.index(NODULE)] > 0.5
+            label_map[nodule & (label_map == self.values[THYROID])] = self.values[NODULE]
+        return label_map
+
+    def match(self, method: "Labels") -> dict[str, str]:
+        """For each of these labels that a method also finds, the method's name for it."""
+        if len(self) == len(method) == 1 and UNNAMED in (*self.names, *method.names):
+            return {self.names[0]: method.names[0]}
+        if common := {name: name for name in self.names if name in method.values}:
+            return common
+        raise InputError(
+            f"The method finds {', '.join(method.names)} but the data label {', '.join(self.names)}: "
+            f"no name is in common. Use other data, or name the masks' values, "
+            f"as in data.labels={{{method.names[0]}:1}}."
+        )

@@ -1,0 +1,43 @@
+"""Pixels together with their geometry."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+ScanKind = Literal["picture", "cine", "sweep", "volume"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A picture `(height, width)`, or a cine loop, tracked sweep or volume `(frames, height, width)`.
+
+    Attributes:
+        pixels: float32 grey values in [0, 1].
+        spacing_mm: In the array's axis order: `(z, y, x)` for a volume, else `(y, x)`. None when unknown.
+        origin_mm: A volume's first voxel, `(x, y, z)` as SimpleITK has it.
+        direction: A volume's nine direction cosines, as SimpleITK has them.
+        poses: A sweep's `(frames, 4, 4)` matrices from (column, row, 0, 1) to millimetres. NaN if invalid.
+        tissue: `(height, width)`, true inside the file's tissue regions. Nothing outside them is drawn.
+    """
+
+    pixels: np.ndarray
+    spacing_mm: tuple[float, ...] | None = None
+    kind: ScanKind = "picture"
+    origin_mm: tuple[float, ...] | None = None
+    direction: tuple[float, ...] | None = None
+    poses: np.ndarray | None = None
+    tissue: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape
+
+    def frame(self, index: int) -> "Scan":
+        spacing = None if self.spacing_mm is None else self.spacing_mm[-2:]
+        return Scan(self.pixels[index], spacing, tissue=self.tissue)
+
+
+def size_text(shape: tuple[int, ...]) -> str:
+    """A shape as people say it: width first."""
+    return "×".join(str(length) for length in reversed(shape))

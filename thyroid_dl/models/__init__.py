@@ -1,0 +1,1 @@
+"""Segmenters as LightningModules: networks, baselines and floors."""

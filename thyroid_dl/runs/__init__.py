@@ -1,0 +1,1 @@
+"""The run folder: building models from configs, and writing and loading them."""
