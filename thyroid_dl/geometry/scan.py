@@ -19,6 +19,8 @@ class Scan:
         direction: A volume's nine direction cosines, as SimpleITK has them.
         poses: A sweep's `(frames, 4, 4)` matrices from (column, row, 0, 1) to millimetres. NaN if invalid.
         tissue: `(height, width)`, true inside the file's tissue regions. Nothing outside them is drawn.
+        covered: A reconstructed volume's voxels that the sweep reached.
+        no_spacing_reason: Why a file that should hold a spacing gave none.
     """
 
     pixels: np.ndarray
@@ -28,6 +30,8 @@ class Scan:
     direction: tuple[float, ...] | None = None
     poses: np.ndarray | None = None
     tissue: np.ndarray | None = None
+    covered: np.ndarray | None = None
+    no_spacing_reason: str | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
