@@ -1,0 +1,114 @@
+"""Prompts made from a reference mask, standing in for a user when an interactive method is scored."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label as label_pieces
+from skimage.morphology import skeletonize
+
+from thyroid_dl.geometry.prompt import Point, Prompt, PromptKind, Stroke, pixel_scale
+
+# Sizes are for a 256×256 frame and scale with the image.
+SMALLEST_PIECE_PX = 100
+LOOP_MARGIN_PX = (5, 25)
+OUTSIDE_CLICK_MARGIN_PX = (10, 40)
+LARGEST_BOX_MARGIN = 0.3
+INSIDE_CLICKS = 2
+OUTSIDE_CLICKS = 3
+
+
+def simulate_prompts(
+    kind: PromptKind, region: np.ndarray, label: str, rng: np.random.Generator
+) -> list[Prompt]:
+    """One prompt for each piece of `region`, a boolean `(height, width)` or `(frames, height, width)`.
+
+    An object in a stack is marked on the frame where it is largest. Specks get no prompt, unless there is
+    nothing else.
+    """
+    pieces = list(_pieces(region))
+    smallest = SMALLEST_PIECE_PX * pixel_scale(region.shape) ** 2
+    smallest = min(smallest, max((piece.sum() for _, piece in pieces), default=0))
+    prompts = []
+    for frame, piece in pieces:
+        if piece.sum() < smallest:
+            continue
+        blank = Prompt(label, frame)
+        match kind:
+            case "square":
+                prompts.append(replace(blank, box=_inner_square(piece)))
+            case "tight_box":
+                prompts.append(replace(blank, box=_box(piece, np.zeros(4))))
+            case "box":
+                prompts.append(replace(blank, box=_box(piece, rng.uniform(0, LARGEST_BOX_MARGIN, 4))))
+            case "scribbles":
+                prompts.append(_scribble(blank, piece, rng))
+            case "clicks":
+                prompts.append(_click(blank, piece, region if frame is None else region[frame], rng))
+    return prompts
+
+
+def _pieces(region: np.ndarray) -> Iterator[tuple[int | None, np.ndarray]]:
+    objects = label_pieces(region)
+    for number, window in enumerate(ndimage.find_objects(objects), 1):
+        if region.ndim == 2:
+            yield None, objects == number
+            continue
+        frame = window[0].start + int((objects[window] == number).sum((1, 2)).argmax())
+        for _, piece in _pieces(objects[frame] == number):
+            yield frame, piece
+
+
+def _depth(piece: np.ndarray) -> np.ndarray:
+    """Distance to the outside, which includes all beyond the image."""
+    return ndimage.distance_transform_edt(np.pad(piece, 1))[1:-1, 1:-1]
+
+
+def _inner_square(piece: np.ndarray) -> tuple[int, int, int, int]:
+    depth = _depth(piece)
+    y, x = divmod(int(depth.argmax()), piece.shape[1])
+    half = max(int(depth.max() / math.sqrt(2) - 1), 0)
+    return x - half, y - half, x + half + 1, y + half + 1
+
+
+def _box(piece: np.ndarray, margins: np.ndarray) -> tuple[int, int, int, int]:
+    x, y, width, height = cv2.boundingRect(piece.astype(np.uint8))
+    box = np.array([x, y, x + width, y + height]) + margins * [-width, -height, width, height]
+    left, top, right, bottom = np.clip(box.round(), 0, piece.shape[::-1] * 2).astype(int).tolist()
+    return left, top, right, bottom
+
+
+def _scribble(blank: Prompt, piece: np.ndarray, rng: np.random.Generator) -> Prompt:
+    depth = _depth(piece)
+    spine = skeletonize(piece) & (depth > depth.max() / 2)
+    if not spine.any():
+        spine = depth == depth.max()
+    margin = rng.uniform(*LOOP_MARGIN_PX) * pixel_scale(piece.shape)
+    surround = ndimage.distance_transform_edt(~piece) <= margin
+    return replace(blank, inside_strokes=_trace(spine), outside_strokes=_trace(surround))
+
+
+def _trace(region: np.ndarray) -> tuple[Stroke, ...]:
+    """The outline of each piece. That of a thin line is the line itself, there and back."""
+    outlines, _ = cv2.findContours(region.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return tuple(tuple((x, y) for x, y in [*line[:, 0].tolist(), line[0, 0].tolist()]) for line in outlines)
+
+
+def _click(blank: Prompt, piece: np.ndarray, region: np.ndarray, rng: np.random.Generator) -> Prompt:
+    depth = _depth(piece)
+    near, far = np.multiply(OUTSIDE_CLICK_MARGIN_PX, pixel_scale(piece.shape))
+    # The near limit holds for every piece, or a click beside one lobe could land in the other.
+    ring = (ndimage.distance_transform_edt(~region) >= near) & (ndimage.distance_transform_edt(~piece) <= far)
+    return replace(
+        blank,
+        inside_clicks=_pick(depth > depth.max() / 2, INSIDE_CLICKS, rng),
+        outside_clicks=_pick(ring if ring.any() else ~region, OUTSIDE_CLICKS, rng),
+    )
+
+
+def _pick(allowed: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Point, ...]:
+    points = np.argwhere(allowed)
+    return tuple((x, y) for y, x in rng.choice(points, min(count, len(points)), replace=False).tolist())
