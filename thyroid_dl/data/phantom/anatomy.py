@@ -91,9 +91,9 @@ class Neck:
         isthmus_mm, radius = rng.uniform(2.5, 5.0), rng.uniform(7.0, 9.5)
         self.trachea = tube(0, gland_front + isthmus_mm + radius + 0.6, radius, radius)
         self.isthmus = Ellipsoid(
-            (0, gland_front + 8, rng.uniform(-7, -2)), (radius + 8, 8, rng.uniform(9, 13))
+            (0, gland_front + 8, rng.uniform(-6, -1)), (radius + 7, 8, rng.uniform(10, 15))
         )
-        build = rng.uniform(0.85, 1.15)
+        build = rng.uniform(0.8, 1.15)
         self.halves = {side: self._draw_half(rng, sign, gland_front, build) for side, sign in SIGNS.items()}
         self._phases = rng.uniform(0, 2 * np.pi, 6).tolist()
         self._sag = rng.uniform(0.0005, 0.003)
@@ -159,29 +159,32 @@ class Neck:
     def _gland(
         self, x: np.ndarray, y: np.ndarray, z: np.ndarray, trachea: np.ndarray, carotid: np.ndarray
     ) -> np.ndarray:
-        gland = blend(self._pair("lobe", x, y, z), self.isthmus.distance(x, y, z), 4.0)
+        # Lobes narrow towards the back and towards the upper pole.
+        taper = 0.03 * (y - self.trachea.centre[1]) * (np.abs(x) - self.trachea.radii[0]).clip(0, 8) + z / 30
+        lobes = self._pair("lobe", x, y, z) + np.maximum(taper, 0)
+        gland = blend(lobes, self.isthmus.distance(x, y, z), 4.0)
         return carve(carve(gland, trachea - 0.6, 2.0), carotid - 0.9, 2.0)
 
     def _muscles(self, x: np.ndarray, y: np.ndarray, z: np.ndarray, viscera: np.ndarray) -> np.ndarray:
         """The straps fill the room in front of the gland, in two sheets on either side of the midline."""
         outer = self._pair("sternocleidomastoid", x, y, z)
         front = tube(0, self.fat_mm + 5, 27, self.trachea.centre[1] - self.fat_mm - 5).distance(x, y, z)
-        straps = carve(front, np.minimum(outer - 0.8, np.abs(x) - 0.5), 1.5)
+        straps = carve(front, np.minimum(outer - 0.8, np.abs(x + 0.3 * y - 2) - 0.25), 1.5)
         between_sheets = np.abs(0.6 * (y - self.fat_mm) - 0.4 * viscera - np.abs(x) / 14 - 0.5) - 0.2
         straps = np.maximum(straps, -between_sheets)
         return reduce(np.minimum, [straps, outer, self._pair("longus_colli", x, y, z)])
 
     def _draw_half(self, rng: np.random.Generator, sign: int, gland_front: float, build: float) -> HalfNeck:
         uniform = rng.uniform
-        a, b, c = build * uniform(8.0, 10.5), build * uniform(8.0, 10.5), uniform(19, 26) * build**0.5
-        x, y = self.trachea.radii[0] + 0.62 * a, gland_front + b + uniform(0.5, 2.5)
+        a, b, c = build * uniform(8.5, 11.0), build * uniform(7.0, 9.5), uniform(19, 26) * build**0.5
+        x, y = self.trachea.radii[0] + 0.55 * a, gland_front + b + uniform(0.5, 2.5)
         artery = uniform(2.9, 3.9)
         artery_x, artery_y = x + a + artery * uniform(0.2, 0.9), y + uniform(-1, 4)
         vein = uniform(4, 7)
         vein_x, vein_y = artery_x + artery + vein * uniform(0.2, 0.8), artery_y - uniform(2, 5.5)
         thickness = uniform(4, 5.5)
         return HalfNeck(
-            lobe=Ellipsoid((sign * x, y, uniform(-2, 2)), (a, b, c), sign * uniform(0.0, 0.8)),
+            lobe=Ellipsoid((sign * x, y, uniform(-2, 2)), (a, b, c), sign * uniform(-0.3, 0.7)),
             carotid=tube(sign * artery_x, artery_y, artery, artery),
             jugular=tube(sign * vein_x, vein_y, vein, vein * uniform(0.35, 0.75), sign * uniform(0, 0.6)),
             sternocleidomastoid=tube(

@@ -17,7 +17,7 @@ LONGITUDINAL = -np.pi / 2
 def slices(
     neck: Neck, count: int, size: int = 256, longitudinal: bool = False
 ) -> Iterator[tuple[Scan, np.ndarray]]:
-    """Frames through a lobe, `size` pixels wide, with their label maps. About half aim at a nodule.
+    """Frames through a lobe, `size` pixels wide, with their label maps. About half show a nodule.
 
     A transverse frame has the subject's right on its left; a longitudinal one has the head there.
     """
@@ -85,7 +85,7 @@ def volume(neck: Neck, spacing_mm: float = 0.5) -> tuple[Scan, np.ndarray]:
 
 def _aim(neck: Neck, rng: np.random.Generator) -> tuple[Side, np.ndarray]:
     """A side, and a point in its lobe or in one of its nodules."""
-    if neck.nodules and rng.random() < 0.4:
+    if neck.nodules and rng.random() < 0.2:
         nodule = neck.nodules[rng.integers(len(neck.nodules))]
         side, shape = nodule.side, nodule.shape
     else:
