@@ -1,5 +1,7 @@
 """Cut a gland into its two lobes."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -9,7 +11,14 @@ SMALLEST_LOBE_SHARE = 0.1
 PEELING_STEPS = 12
 
 
-def split_lobes(gland: np.ndarray, spacing: tuple[float, ...]) -> list[np.ndarray]:
+class Part(NamedTuple):
+    """An object's pixels, and those on which calipers are set: for a lobe, all but its half of the isthmus."""
+
+    region: np.ndarray
+    body: np.ndarray
+
+
+def split_lobes(gland: np.ndarray, spacing: tuple[float, ...]) -> list[Part]:
     """One connected 2D or 3D piece of gland as two lobes, or whole if it has no isthmus.
 
     The piece is peeled evenly until it falls into two thick cores, and each pixel goes to the nearer
@@ -26,5 +35,12 @@ def split_lobes(gland: np.ndarray, spacing: tuple[float, ...]) -> list[np.ndarra
         first, second = (ndimage.distance_transform_edt(cores != core, sampling=spacing) for core in largest)
         lobes = [gland & (first <= second), gland & (first > second)]
         if min(lobe.sum() for lobe in lobes) >= SMALLEST_LOBE_SHARE * gland.sum():
-            return lobes
-    return [gland]
+            isthmus = _joining_parts(gland & (np.minimum(first, second) > peeled + max(spacing)), lobes)
+            return [Part(lobe, lobe & ~isthmus) for lobe in lobes]
+    return [Part(gland, gland)]
+
+
+def _joining_parts(thin: np.ndarray, lobes: list[np.ndarray]) -> np.ndarray:
+    """The thin parts that reach into both lobes. A lobe's tips are thin too, but lie in one."""
+    parts, _ = ndimage.label(thin)
+    return thin & np.isin(parts, np.intersect1d(*(parts[lobe] for lobe in lobes)))

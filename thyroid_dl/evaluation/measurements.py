@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist, squareform
 
-from thyroid_dl.evaluation.lobes import split_lobes
+from thyroid_dl.evaluation.lobes import Part, split_lobes
 from thyroid_dl.geometry.labels import THYROID, Labels
 from thyroid_dl.geometry.scan import Scan
 
@@ -38,9 +38,9 @@ def measure(scan: Scan, label_map: np.ndarray, labels: Labels) -> list[Row]:
     rows = []
     for name in labels.names:
         found = _objects(labels.region(label_map, name), spacing, lobed=name == THYROID)
-        for number, (box, region) in enumerate(sorted(found, key=lambda item: -item[1].sum()), start=1):
-            sizes = _sizes(region, scan.spacing_mm, LOBE_FACTOR if name == THYROID else GEOMETRIC_FACTOR)
-            truncated = bool(edge[box][region].any())
+        for number, (box, part) in enumerate(sorted(found, key=lambda item: -item[1].region.sum()), start=1):
+            sizes = _sizes(part, scan.spacing_mm, LOBE_FACTOR if name == THYROID else GEOMETRIC_FACTOR)
+            truncated = bool(edge[box][part.region].any())
             rows.append({"label": name, "object": number, **sizes, "truncated": truncated})
     return rows
 
@@ -65,20 +65,21 @@ def diameters(region: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
     return [*lengths, float(np.ptp(points))]
 
 
-def _objects(region: np.ndarray, spacing: tuple[float, ...], lobed: bool) -> Iterator[tuple[Box, np.ndarray]]:
+def _objects(region: np.ndarray, spacing: tuple[float, ...], lobed: bool) -> Iterator[tuple[Box, Part]]:
     pieces, _ = ndimage.label(region, np.ones((3,) * region.ndim))
     for number, box in enumerate(ndimage.find_objects(pieces), start=1):
         piece = pieces[box] == number
-        for part in split_lobes(piece, spacing) if lobed else [piece]:
+        for part in split_lobes(piece, spacing) if lobed else [Part(piece, piece)]:
             yield box, part
 
 
-def _sizes(region: np.ndarray, spacing_mm: tuple[float, ...] | None, factor: tuple[str, float]) -> Row:
+def _sizes(part: Part, spacing_mm: tuple[float, ...] | None, factor: tuple[str, float]) -> Row:
     """In a volume, the area is that of the object's largest slice."""
+    region = part.region
     sizes: Row = {"area_px": int(region.sum(axis=(-2, -1)).max())}
     if region.ndim == 3:
         sizes["voxels"] = int(region.sum())
-    lengths = diameters(region, spacing_mm or (1.0,) * region.ndim)
+    lengths = diameters(part.body, spacing_mm or (1.0,) * region.ndim)
     unit = "mm" if spacing_mm else "px"
     if spacing_mm:
         sizes["area_mm2"] = sizes["area_px"] * math.prod(spacing_mm[-2:])

@@ -21,6 +21,7 @@ class Scan:
         tissue: `(height, width)`, true inside the file's tissue regions. Nothing outside them is drawn.
         covered: A reconstructed volume's voxels that the sweep reached.
         no_spacing_reason: Why a file that should hold a spacing gave none.
+        stored_orientation: The axes of a volume's file, such as "LSA", if it was turned on reading.
     """
 
     pixels: np.ndarray
@@ -32,6 +33,7 @@ class Scan:
     tissue: np.ndarray | None = None
     covered: np.ndarray | None = None
     no_spacing_reason: str | None = None
+    stored_orientation: str | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
