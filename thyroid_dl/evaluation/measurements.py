@@ -37,7 +37,7 @@ def measure(scan: Scan, label_map: np.ndarray, labels: Labels) -> list[Row]:
     spacing = scan.spacing_mm or (1.0,) * label_map.ndim
     rows = []
     for name in labels.names:
-        found = _objects(labels.region(label_map, name), spacing, lobed=name == THYROID)
+        found = _objects(labels.region(label_map, name), edge, spacing, lobed=name == THYROID)
         for number, (box, part) in enumerate(sorted(found, key=lambda item: -item[1].region.sum()), start=1):
             sizes = _sizes(part, scan.spacing_mm, LOBE_FACTOR if name == THYROID else GEOMETRIC_FACTOR)
             truncated = bool(edge[box][part.region].any())
@@ -65,11 +65,13 @@ def diameters(region: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
     return [*lengths, float(np.ptp(points))]
 
 
-def _objects(region: np.ndarray, spacing: tuple[float, ...], lobed: bool) -> Iterator[tuple[Box, Part]]:
+def _objects(
+    region: np.ndarray, edge: np.ndarray, spacing: tuple[float, ...], lobed: bool
+) -> Iterator[tuple[Box, Part]]:
     pieces, _ = ndimage.label(region, np.ones((3,) * region.ndim))
     for number, box in enumerate(ndimage.find_objects(pieces), start=1):
         piece = pieces[box] == number
-        for part in split_lobes(piece, spacing) if lobed else [Part(piece, piece)]:
+        for part in split_lobes(piece, edge[box], spacing) if lobed else [Part(piece, piece)]:
             yield box, part
 
 

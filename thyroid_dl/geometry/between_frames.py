@@ -20,7 +20,7 @@ _NUDGE_VOXELS = np.sqrt([2, 3, 5]) / 1000
 
 
 def interpolate_between(frames: Iterable[np.ndarray], track: Track) -> tuple[np.ndarray, np.ndarray]:
-    """From each valid frame's `(channels, height, width)` values, `(channels, z, y, x)` and the voxels swept."""
+    """`(channels, z, y, x)` and the voxels swept, from each valid frame's `(channels, height, width)`."""
     passes = np.zeros(track.shape, np.float32)
     previous = None
     for index, frame in zip(track.valid, frames, strict=True):

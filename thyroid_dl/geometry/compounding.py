@@ -16,6 +16,9 @@ from thyroid_dl.geometry.track import Track
 # As in PLUS: a pixel that barely touches a voxel must not set its maximum.
 _LEAST_WEIGHT_FOR_MAXIMUM = 1 / 8
 
+# From (column, row, 1) to a voxel's (x, y, z). As tuples, numba keeps it in registers.
+Plane = tuple[tuple[float, ...], ...]
+
 
 @dataclass(frozen=True)
 class Compounding:
@@ -40,8 +43,8 @@ def compound(frames: np.ndarray, track: Track, method: Compounding) -> Scan:
     spread = _spread_linear if method.interpolation == "linear" else _spread_nearest
     for index in tqdm(track.valid, desc="Compounding", unit="frame", leave=False, disable=None, delay=2):
         frame = np.ascontiguousarray(track.clipped(frames[index]), np.float32)
-        to_voxel = track.plane_mm(index) / track.spacing_mm[:, None]
-        spread(gathered, frame, np.ascontiguousarray(to_voxel), method.compounding == "maximum")
+        plane = tuple(map(tuple, track.plane_mm(index) / track.spacing_mm[:, None]))
+        spread(gathered, frame, plane, method.compounding == "maximum")
     values, weights = np.moveaxis(gathered[:-1, :-1, :-1], -1, 0)
     covered = weights > 1e-4
     pixels = np.divide(values, weights, out=np.zeros(track.shape, np.float32), where=covered)
@@ -69,41 +72,50 @@ def compound_label_maps(label_maps: np.ndarray, track: Track, labels: Labels) ->
 
 
 @numba.njit(cache=True, fastmath=True)
-def _spread_nearest(gathered: np.ndarray, frame: np.ndarray, to_voxel: np.ndarray, maximum: bool) -> None:
+def _spread_nearest(gathered: np.ndarray, frame: np.ndarray, plane: Plane, maximum: bool) -> None:
     for row in range(frame.shape[0]):
         for column in range(frame.shape[1]):
-            x, y, z = _position(to_voxel, column, row)
-            _add(gathered, int(z + 0.5), int(y + 0.5), int(x + 0.5), frame[row, column], 1.0, maximum)
+            x, y, z = _position(plane, column, row)
+            _add(
+                gathered, int(z + 0.5), int(y + 0.5), int(x + 0.5), frame[row, column], np.float32(1), maximum
+            )
 
 
 @numba.njit(cache=True, fastmath=True)
-def _spread_linear(gathered: np.ndarray, frame: np.ndarray, to_voxel: np.ndarray, maximum: bool) -> None:
+def _spread_linear(gathered: np.ndarray, frame: np.ndarray, plane: Plane, maximum: bool) -> None:
+    one = np.float32(1)
     for row in range(frame.shape[0]):
         for column in range(frame.shape[1]):
-            x, y, z = _position(to_voxel, column, row)
+            x, y, z = _position(plane, column, row)
             i, j, k = int(x), int(y), int(z)
+            past_x, past_y, past_z = np.float32(x - i), np.float32(y - j), np.float32(z - k)
             value = frame[row, column]
-            for corner in range(8):
-                di, dj, dk = corner & 1, corner >> 1 & 1, corner >> 2
-                weight = abs(i + 1 - di - x) * abs(j + 1 - dj - y) * abs(k + 1 - dk - z)
-                _add(gathered, k + dk, j + dj, i + di, value, weight, maximum)
+            for dk in range(2):
+                for dj in range(2):
+                    weight = (past_z if dk else one - past_z) * (past_y if dj else one - past_y)
+                    _add(gathered, k + dk, j + dj, i, value, weight * (one - past_x), maximum)
+                    _add(gathered, k + dk, j + dj, i + 1, value, weight * past_x, maximum)
 
 
-@numba.njit(inline="always")
-def _position(to_voxel: np.ndarray, column: int, row: int) -> tuple[float, float, float]:
+@numba.njit(fastmath=True)
+def _position(plane: Plane, column: int, row: int) -> tuple[float, float, float]:
+    x, y, z = plane
     return (
-        to_voxel[0, 0] * column + to_voxel[0, 1] * row + to_voxel[0, 2],
-        to_voxel[1, 0] * column + to_voxel[1, 1] * row + to_voxel[1, 2],
-        to_voxel[2, 0] * column + to_voxel[2, 1] * row + to_voxel[2, 2],
+        x[0] * column + x[1] * row + x[2],
+        y[0] * column + y[1] * row + y[2],
+        z[0] * column + z[1] * row + z[2],
     )
 
 
-@numba.njit(inline="always")
-def _add(gathered: np.ndarray, k: int, j: int, i: int, value: float, weight: float, maximum: bool) -> None:
+@numba.njit(fastmath=True)
+def _add(
+    gathered: np.ndarray, k: int, j: int, i: int, value: np.float32, weight: np.float32, maximum: bool
+) -> None:
     z, y, x = np.uint64(k), np.uint64(j), np.uint64(i)  # Unsigned indices skip the test for negative ones.
-    if not maximum:
-        gathered[z, y, x, 0] += value * np.float32(weight)
-        gathered[z, y, x, 1] += np.float32(weight)
-    elif weight >= _LEAST_WEIGHT_FOR_MAXIMUM:
-        gathered[z, y, x, 0] = max(gathered[z, y, x, 0], value)
-        gathered[z, y, x, 1] = 1
+    if maximum:
+        counts = np.float32(weight >= _LEAST_WEIGHT_FOR_MAXIMUM)
+        gathered[z, y, x, 0] = max(gathered[z, y, x, 0], value * counts)
+        gathered[z, y, x, 1] = max(gathered[z, y, x, 1], counts)
+    else:
+        gathered[z, y, x, 0] += value * weight
+        gathered[z, y, x, 1] += weight
