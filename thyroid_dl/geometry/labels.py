@@ -1,6 +1,6 @@
 """Named labels, and the way between a label map and one region per label."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,13 @@ class Labels:
             nodule = probabilities[self.names.index(NODULE)] > 0.5
             label_map[nodule & (label_map == self.values[THYROID])] = self.values[NODULE]
         return label_map
+
+    def only(self, names: Iterable[str]) -> "Labels":
+        return Labels({name: self.values[name] for name in names})
+
+    def paint(self, regions: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The label map of some labels' boolean regions."""
+        return self.only(regions).label_map(np.array(list(regions.values())))
 
     def match(self, method: "Labels") -> dict[str, str]:
         """For each of these labels that a method also finds, the method's name for it."""
