@@ -1,0 +1,123 @@
+"""What a source lists, and what a listed case is once it is read."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thyroid_dl.errors import InputError
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.io.outlines import Outlines
+from thyroid_dl.io.scans import read_scan
+
+
+@dataclass(frozen=True)
+class Case:
+    """One scan and its reference. `spacing_mm`, `(y, x)`, overrides the file's own."""
+
+    name: str
+    image: Path
+    mask: Path | Outlines
+    subject: str | None = None
+    split: str | None = None
+    spacing_mm: tuple[float, ...] | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+
+    def read_scan(self) -> Scan:
+        return with_spacing(read_scan(self.image), self.spacing_mm)
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """Random numbers of the case's own, the same in whatever order cases are taken."""
+        return np.random.default_rng([seed, zlib.crc32(self.name.encode(errors="replace"))])
+
+
+def with_spacing(scan: Scan, spacing_mm: tuple[float, ...] | None) -> Scan:
+    """The scan with the in-plane spacing `(y, x)` that the user gave, if any."""
+    if spacing_mm is None:
+        return scan
+    return replace(scan, spacing_mm=(*(scan.spacing_mm or ())[:-2], *spacing_mm))
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A case that cannot be used. One that is `known` is a public set's own flaw, and stops nothing."""
+
+    case: str
+    reason: str
+    known: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A case in memory."""
+
+    case: Case
+    scan: Scan
+    label_map: np.ndarray
+    labels: Labels
+
+    def region(self, name: str) -> np.ndarray:
+        return self.labels.region(self.label_map, name)
+
+
+class CaseBatch:
+    """Whole cases, each read when its turn comes. A plain class, which Lightning passes on untouched."""
+
+    def __init__(self, cases: Sequence[Case], load: Callable[[Case], Example]) -> None:
+        self.cases = cases
+        self.load = load
+
+
+@dataclass
+class Listing:
+    """A source's cases.
+
+    Attributes:
+        labels: The layout's own label names and values, which `data.labels` overrides.
+        background: Mask values that the layout marks but that are no label unless named.
+        published_splits: The cases' splits are a public set's, so the user cannot mend a leak in them.
+    """
+
+    cases: list[Case]
+    unusable: list[Unusable] = field(default_factory=list)
+    labels: dict[str, Any] | None = None
+    background: tuple[int, ...] = ()
+    published_splits: bool = False
+
+
+class Source(ABC):
+    """A layout on disk. It lists cases and reads no pixels."""
+
+    # Names a population in which a subject's name means one person, wherever the files are kept.
+    population: str | None = None
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        if root is None:
+            raise InputError(f"These data need data.root=PATH: {self.layout}.")
+        self.root = Path(root)
+        if not self.root.exists():
+            raise InputError(f"data.root: {self.root} does not exist. It should be {self.layout}.")
+
+    @property
+    @abstractmethod
+    def layout(self) -> str:
+        """What `data.root` should be, for messages."""
+
+    @abstractmethod
+    def list_cases(self) -> Listing: ...
+
+    def folder(self, name: str) -> Path:
+        """A folder in the root, in any letter case."""
+        matches = sorted(path for path in self.root.glob("*/") if path.name.lower() == name.lower())
+        if not matches:
+            raise InputError(f"{self.root} has no folder {name}. data.root should be {self.layout}.")
+        return matches[0]
+
+    def splits_file(self) -> Path | None:
+        folder = self.root if self.root.is_dir() else self.root.parent
+        return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "splits.csv"), None)

@@ -1,0 +1,55 @@
+"""DDTI (Pedraza et al. 2015): nodules outlined by radiologists, with an XML file for each case."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from thyroid_dl.data.cases import Case, Listing, Source, Unusable
+from thyroid_dl.geometry.labels import NODULE
+from thyroid_dl.io.files import list_files, stem_below
+from thyroid_dl.io.outlines import Outlines
+from thyroid_dl.io.pictures import is_picture
+
+
+class DDTI(Source):
+    layout = "the DDTI folder, which holds N.xml and N_1.jpg for each case N"
+    population = "ddti"
+
+    def list_cases(self) -> Listing:
+        listing = Listing([], labels={NODULE: 1})
+        for image in list_files(self.root, is_picture):
+            name = stem_below(image, self.root)
+            subject, _, number = image.stem.rpartition("_")
+            xml = image.with_name(f"{subject}.xml")
+            try:
+                description = ElementTree.parse(xml).getroot()
+            except (OSError, ElementTree.ParseError) as error:
+                reason = f"{image} needs {xml}, which cannot be read ({error}). Restore it from the download."
+                listing.unusable.append(Unusable(name, reason))
+                continue
+            if outlines := _nodule_outlines(description, number, xml):
+                metadata = {"tirads": (description.findtext("tirads") or "").strip()}
+                listing.cases.append(Case(name, image, outlines, subject, metadata=metadata))
+            else:
+                reason = f"The outline of image {number} in {xml} is empty or cut off, as published."
+                listing.unusable.append(Unusable(name, reason, known=True))
+        return listing
+
+
+def _nodule_outlines(description: ElementTree.Element, image_number: str, xml: Path) -> Outlines | None:
+    """None where the label is lost, which does not mean that the picture shows no nodule."""
+    marks = [
+        mark for mark in description.iter("mark") if (mark.findtext("image") or "").strip() == image_number
+    ]
+    try:
+        polygons = [
+            np.array([(point["x"], point["y"]) for point in region["points"]], float)
+            for mark in marks
+            for region in json.loads(mark.findtext("svg") or "")
+            if region["regionType"] == "freehand" and len(region["points"]) > 2
+        ]
+    except (ValueError, KeyError, TypeError):
+        return None
+    return Outlines(xml, {NODULE: polygons}) if polygons else None

@@ -1,0 +1,147 @@
+"""Who is who, and which subjects go to train, val and test."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from thyroid_dl.data.cases import Case
+from thyroid_dl.data.duplicates import Duplicate
+from thyroid_dl.errors import InputError, bullet_list
+from thyroid_dl.io.files import normal_name, stem_below
+from thyroid_dl.io.tables import Row, read_table
+
+SPLITS = ("train", "val", "test")
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+NAMING_SUBJECTS = (
+    "Give a subject column (in the manifest, or in splits.csv beside case), a subfolder for each subject, or "
+    "data.subject_pattern=REGEX to take it from the case's name. If no two pictures are of one person, say "
+    "data.subjects=one_per_image."
+)
+
+
+def split_of(row: Row) -> str | None:
+    if (word := row.get("split")) is None:
+        return None
+    if word.lower() not in SPLIT_WORDS:
+        raise InputError(f"{row.where}: the split is '{word}'. Write train, val or test.")
+    return SPLIT_WORDS[word.lower()]
+
+
+def apply_splits_file(cases: Sequence[Case], path: Path) -> list[Case]:
+    """Take subjects and splits from a table of `case` with `subject`, `split` or both."""
+    names = {case.name for case in cases}
+    by_folded_name = {name.casefold(): name for name in names}
+    rows: dict[str, Row] = {}
+    for row in read_table(path, ["case"]):
+        if not row.cells.keys() & {"subject", "split"}:
+            raise InputError(f"{path} has neither a subject nor a split column. Add or rename one.")
+        name = normal_name(row.required("case"))
+        if name not in names:
+            stem = stem_below(Path(name.lstrip("/")), Path())
+            name = by_folded_name.get(name.casefold()) or by_folded_name.get(stem.casefold(), name)
+        earlier = rows.setdefault(name, row)
+        if (split_of(earlier), earlier.get("subject")) != (split_of(row), row.get("subject")):
+            raise InputError(f"{name} is placed twice: in {earlier.where} and {row.where}. Keep one row.")
+    if missing := [case.name for case in cases if case.name not in rows]:
+        raise InputError(
+            f"{path} lacks these cases. Add a row for each (a spreadsheet may have dropped leading zeros):"
+            + bullet_list(missing)
+        )
+    return [
+        replace(case, subject=rows[case.name].get("subject") or case.subject, split=split_of(rows[case.name]))
+        for case in cases
+    ]
+
+
+def subjects_from_pattern(cases: Sequence[Case], pattern: str) -> list[Case]:
+    """The subject is the pattern's first group in the case's name, or its whole match if it has none."""
+    try:
+        regex = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"data.subject_pattern={pattern} is not a regular expression: {error}.") from error
+    matches = [regex.search(case.name) for case in cases]
+    subjects = [match[min(1, regex.groups)] if match else None for match in matches]
+    if unmatched := [case.name for case, subject in zip(cases, subjects, strict=True) if not subject]:
+        raise InputError(
+            f"data.subject_pattern={pattern} finds no subject in these. Widen it:{bullet_list(unmatched)}"
+        )
+    return [replace(case, subject=subject) for case, subject in zip(cases, subjects, strict=True)]
+
+
+def check_complete(cases: Sequence[Case]) -> None:
+    """Subjects and splits are each known for all cases or for none, and have one spelling."""
+    for column in ("subject", "split"):
+        lacking = [case.name for case in cases if getattr(case, column) is None]
+        if 0 < len(lacking) < len(cases):
+            raise InputError(
+                f"These cases have no {column}, though others do. Give each one:{bullet_list(lacking)}"
+            )
+    spellings: dict[str, str] = {}
+    for subject in (case.subject for case in cases if case.subject):
+        if (first := spellings.setdefault(subject.casefold(), subject)) != subject:
+            raise InputError(
+                f"The subjects {first} and {subject} differ only in letter case. "
+                "Spell one person one way, and give two people clearly different names."
+            )
+
+
+def hold_out(
+    cases: Sequence[Case], duplicates: Sequence[Duplicate], shares: dict[str, float], seed: int
+) -> list[Case]:
+    """Move seeded shares of the training subjects to other splits. Subjects who share a picture move as one.
+
+    Each share above 0 gets at least one subject, in the order given, while one is left for training.
+    """
+    pool = [case for case in cases if case.split in (None, "train")]
+    subject_of = {case.name: case.subject for case in pool}
+    linked = DisjointSet(subject_of.values())
+    for pair in duplicates:
+        if pair.first in subject_of and pair.second in subject_of:
+            linked.merge(subject_of[pair.first], subject_of[pair.second])
+    groups = sorted(sorted(group) for group in linked.subsets())
+    order = np.random.default_rng(seed).permutation(len(groups)).tolist()
+    placed = {}
+    for split, share in shares.items():
+        count = min(max(round(share * len(groups)), share > 0), len(order) - 1)
+        placed |= {subject: split for index in order[:count] for subject in groups[index]}
+        order = order[count:]
+    return [replace(c, split=placed.get(c.subject, "train")) if c.name in subject_of else c for c in cases]
+
+
+def subject_leaks(cases: Sequence[Case]) -> dict[str, list[str]]:
+    """The splits of each subject who is in more than one."""
+    splits = defaultdict(set)
+    for case in cases:
+        if case.subject and case.split:
+            splits[case.subject].add(case.split)
+    return {subject: sorted(used, key=SPLITS.index) for subject, used in splits.items() if len(used) > 1}
+
+
+def picture_leaks(cases: Sequence[Case], duplicates: Sequence[Duplicate]) -> list[Duplicate]:
+    split = {case.name: case.split for case in cases if case.split}
+    return [
+        d for d in duplicates if d.first in split and d.second in split and split[d.first] != split[d.second]
+    ]
+
+
+def refuse_leaks(cases: Sequence[Case], duplicates: Sequence[Duplicate]) -> None:
+    split = {case.name: case.split for case in cases}
+    leaks = [f"subject {name} is in {' and '.join(used)}" for name, used in subject_leaks(cases).items()]
+    leaks += [
+        f"{pair.first} ({split[pair.first]}) and {pair.second} ({split[pair.second]}) are one picture"
+        for pair in picture_leaks(cases, duplicates)
+        if pair.likeness != "near"
+    ]
+    if leaks:
+        raise InputError(
+            f"The splits leak. Put each subject and picture in one split only:{bullet_list(leaks)}"
+        )
