@@ -1,0 +1,72 @@
+"""How well one predicted region agrees with its reference."""
+
+import math
+
+import numpy as np
+import torch
+from monai.metrics.utils import get_mask_edges, get_surface_distance
+from torchmetrics.functional.classification import binary_stat_scores
+
+RATIOS = ("dice", "iou", "sensitivity", "specificity", "precision", "accuracy")
+DISTANCES = ("hausdorff", "hd95", "mean_surface_distance")
+METRICS = (*RATIOS, *DISTANCES, "surface_dice")
+
+
+def region_scores(
+    predicted: np.ndarray, reference: np.ndarray, spacing: tuple[float, ...], tolerance: float
+) -> dict[str, float]:
+    """Every metric, and the pixel counts, for two boolean arrays. A ratio of 0 to 0 is NaN.
+
+    `spacing` is in the array's axis order, and `tolerance`, for the surface Dice, in its unit.
+    """
+    counts = binary_stat_scores(
+        torch.from_numpy(predicted)[None], torch.from_numpy(reference)[None], validate_args=False
+    )
+    tp, fp, tn, fn, _ = counts.tolist()
+    sizes = {"reference_px": tp + fn, "predicted_px": tp + fp, "overlap_px": tp}
+    if tp + fp + fn == 0:
+        return dict.fromkeys(METRICS, math.nan) | sizes
+    ratios = {
+        "dice": 2 * tp / (2 * tp + fp + fn),
+        "iou": tp / (tp + fp + fn),
+        "sensitivity": _ratio(tp, tp + fn),
+        "specificity": _ratio(tn, tn + fp),
+        "precision": _ratio(tp, tp + fp),
+        "accuracy": (tp + tn) / predicted.size,
+    }
+    if predicted.any() and reference.any():
+        return ratios | _surface_scores(predicted, reference, spacing, tolerance) | sizes
+    diagonal = math.hypot(*np.multiply(predicted.shape, spacing))
+    return ratios | dict.fromkeys(DISTANCES, diagonal) | {"surface_dice": 0.0} | sizes
+
+
+def _surface_scores(
+    predicted: np.ndarray, reference: np.ndarray, spacing: tuple[float, ...], tolerance: float
+) -> dict[str, float]:
+    """MONAI's four surface metrics, from one pair of distance transforms."""
+    edges = get_mask_edges(torch.from_numpy(predicted), torch.from_numpy(reference))[:2]
+    directed = [
+        np.asarray(get_surface_distance(a, b, spacing=spacing), float) for a, b in (edges, edges[::-1])
+    ]
+    both = np.concatenate(directed)
+    return {
+        "hausdorff": float(both.max()),
+        "hd95": float(max(np.percentile(distances, 95) for distances in directed)),
+        "mean_surface_distance": float(both.mean()),
+        "surface_dice": float((both <= tolerance + 1e-6).mean()),
+    }
+
+
+def patch_accuracy(predicted: np.ndarray, reference: np.ndarray, side: int) -> float:
+    """The share of a grid of square patches on whose majority label the two regions agree."""
+
+    def majorities(region: np.ndarray) -> np.ndarray:
+        rows, columns = (np.arange(0, length, side) for length in region.shape[-2:])
+        votes = np.where(region, 1, -1)
+        return np.add.reduceat(np.add.reduceat(votes, rows, axis=-2), columns, axis=-1) > 0
+
+    return float((majorities(predicted) == majorities(reference)).mean())
+
+
+def _ratio(part: int, whole: int) -> float:
+    return part / whole if whole else math.nan

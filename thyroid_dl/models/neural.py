@@ -1,0 +1,182 @@
+"""Segmenters that train a network by gradient descent."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.losses.dice import DiceLoss
+from scipy import ndimage
+from torch import nn
+from torch.nn import functional as F
+
+from thyroid_dl.data.cases import CaseBatch
+from thyroid_dl.data.views import Resized, View
+from thyroid_dl.errors import InputError
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.geometry.prompt import Prompt
+from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.models.segmenter import Segmenter
+
+VAL_DICE = "val_dice"
+TRAIN_LOSS = "train_loss"
+
+
+class NeuralSegmenter(Segmenter):
+    """The training recipe. A subclass says how a scan goes through the network.
+
+    Args:
+        network: From `(batch, 1, *size)` to a logit for each label, or one more with the background first.
+        warmup_share: The share of all steps over which the learning rate rises.
+        cosine_decay: Let the learning rate fall to 0 by the last step.
+        dice_weight: The weight of the soft Dice loss beside binary cross-entropy.
+        averaging_share: Predict with a moving average of the weights over about this share of all steps.
+    """
+
+    learns = True
+
+    def __init__(
+        self,
+        labels: Labels,
+        network: nn.Module,
+        view: View,
+        learning_rate: float,
+        weight_decay: float = 0,
+        warmup_share: float = 0,
+        cosine_decay: bool = False,
+        dice_weight: float = 0,
+        averaging_share: float = 0,
+    ) -> None:
+        super().__init__(labels)
+        self.automatic_optimization = True
+        self.view = view
+        self.network = network
+        self.averaged = copy.deepcopy(network).requires_grad_(False) if averaging_share else None
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.warmup_share = warmup_share
+        self.cosine_decay = cosine_decay
+        self.dice_weight = dice_weight
+        self.averaging_share = averaging_share
+        self._dice_loss = DiceLoss(sigmoid=True, smooth_nr=1, smooth_dr=1)
+        self._val_dice: dict[str, list[float]] = {}
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Logits `(batch, labels, *size)` for grey values `(batch, 1, *size)`."""
+        network = self.network if self.training or self.averaged is None else self.averaged
+        output = network(self.normalise(pixels))
+        logits = output[0] if isinstance(output, list | tuple) else output  # Finest of deep supervision.
+        if logits.ndim > 1 and logits.shape[1] == len(self.labels) + 1:
+            return logits[:, 1:] - logits[:, :1]
+        return logits
+
+    def normalise(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Each sample's z-score."""
+        deviation, mean = torch.std_mean(pixels, dim=tuple(range(1, pixels.ndim)), keepdim=True)
+        return (pixels - mean) / (deviation + 1e-6)
+
+    def probabilities(self, pixels: np.ndarray) -> np.ndarray:
+        """`forward` for arrays, in full precision whatever the training's."""
+        with torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
+            return self(torch.tensor(pixels, dtype=torch.float32, device=self.device)).sigmoid().cpu().numpy()
+
+    def loss(self, logits: torch.Tensor, regions: torch.Tensor) -> torch.Tensor:
+        cross_entropy = F.binary_cross_entropy_with_logits(logits, regions)
+        return cross_entropy + self.dice_weight * self._dice_loss(logits, regions)
+
+    def training_step(self, batch: Sequence[torch.Tensor], batch_index: int) -> torch.Tensor:
+        pixels, regions = batch
+        loss = self.loss(self(pixels).float(), regions)
+        self.log(TRAIN_LOSS, loss, on_step=False, on_epoch=True, batch_size=len(pixels))
+        return loss
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_index: int) -> None:
+        if self.averaged is None:
+            return
+        window = max(1, min(self.global_step, self.averaging_share * self.trainer.estimated_stepping_batches))
+        current = self.network.state_dict()
+        for name, average in self.averaged.state_dict().items():
+            if average.is_floating_point():
+                average.lerp_(current[name], 1 / window)
+
+    def on_validation_epoch_start(self) -> None:
+        self._val_dice = {name: [] for name in self.labels.names}
+
+    def validation_step(self, batch: CaseBatch, batch_index: int) -> None:
+        """The scorer's Dice: whole cases on their own grids, leaving out those with nothing in either mask."""
+        for example in map(batch.load, batch.cases):
+            label_map = self.label_map(example.scan)
+            for name, scores in self._val_dice.items():
+                found, reference = self.labels.region(label_map, name), example.region(name)
+                if total := found.sum() + reference.sum():
+                    scores.append(2 * (found & reference).sum() / total)
+
+    def on_validation_epoch_end(self) -> None:
+        means = [np.mean(scores) for scores in self._val_dice.values() if scores]
+        self.log(VAL_DICE, float(np.mean(means)) if means else 1.0)
+
+    def configure_optimizers(self) -> Any:
+        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
+        optimizer = torch.optim.AdamW(trained, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+        steps = self.trainer.estimated_stepping_batches
+
+        def factor(step: int) -> float:
+            warmup = (step + 1) / max(1, self.warmup_share * steps)
+            return min(warmup, (1 + math.cos(math.pi * step / steps)) / 2 if self.cosine_decay else 1)
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class ResizingSegmenter(NeuralSegmenter):
+    """Segments each frame whole, at one size.
+
+    Args:
+        mirror: Average the answers for the frame and for its mirror image.
+        largest_piece_only: Drop all but each label's largest piece. That harms nodules, which often come in twos.
+    """
+
+    view: Resized
+
+    def __init__(self, *, mirror: bool = False, largest_piece_only: bool = False, **recipe: Any) -> None:
+        super().__init__(**recipe)
+        self.mirror = mirror
+        self.largest_piece_only = largest_piece_only
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._check_network()
+
+    def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
+        box = self.view.box(scan.pixels)
+        small = self.view.resize(scan.pixels[box])
+        if self.mirror:
+            plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
+            answer = (plain + mirrored[..., ::-1]) / 2
+        else:
+            answer = self.probabilities(small[None, None])[0]
+        probabilities = self.view.restore(answer, box, scan.shape)
+        return keep_largest_pieces(probabilities) if self.largest_piece_only else probabilities
+
+    def _check_network(self) -> None:
+        size = self.view.size
+        needs = f"map (batch, 1, {size}, {size}) to logits (batch, {len(self.labels)}, {size}, {size})"
+        self.eval()
+        try:
+            shape = self.probabilities(np.zeros((1, 1, size, size))).shape
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise InputError(
+                f"The network must {needs}, but fails: {error}. Change it or model.view.size."
+            ) from error
+        if shape != (1, len(self.labels), size, size):
+            raise InputError(f"The network must {needs}, but gives {shape}. Change its last layer.")
+        self.train()
+
+
+def keep_largest_pieces(probabilities: np.ndarray) -> np.ndarray:
+    """Clear all but the largest connected piece of each label in `(labels, *grid)`."""
+    for channel in probabilities:
+        pieces, count = ndimage.label(channel > 0.5, np.ones((3,) * channel.ndim))
+        if count > 1:
+            channel[(pieces > 0) & (pieces != np.bincount(pieces.ravel())[1:].argmax() + 1)] = 0
+    return probabilities

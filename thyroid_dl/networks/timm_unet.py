@@ -1,0 +1,83 @@
+"""A U-Net on any timm encoder."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import timm
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from thyroid_dl.errors import InputError, nearest
+
+# timm warns that the classifier's weights go unused, as they must in an encoder.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+
+
+class TimmUNet(nn.Module):
+    """Maps `(batch, in_channels, height, width)` to logits of the same size.
+
+    Args:
+        encoder: A timm model name, with its pretrained tag.
+        decoder_channels: One stage for each doubling of resolution, deepest first. With fewer stages than
+            the encoder has, the logits are interpolated: outlines are smooth, and the finest stages cost most.
+        pretrained: Start the encoder from published weights.
+        weights: A local file of those weights, in place of the download.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        encoder: str,
+        decoder_channels: Sequence[int],
+        pretrained: bool = True,
+        weights: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.encoder = _create_encoder(encoder, in_channels, pretrained, weights)
+        width, *skip_widths = reversed(self.encoder.feature_info.channels())  # type: ignore[operator, union-attr]
+        self.stages = nn.ModuleList()
+        for skip_width, stage_width in zip(skip_widths, decoder_channels, strict=False):
+            self.stages.append(nn.Sequential(*_conv(width + skip_width, stage_width), *_conv(stage_width)))
+            width = stage_width
+        self.head = nn.Conv2d(width, out_channels, 1)
+        nn.init.constant_(self.head.bias, -2)  # type: ignore[arg-type]  # Most pixels are background.
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        # Transformer encoders put their channels last.
+        channels_last = getattr(self.encoder, "output_fmt", None) == "NHWC"
+        features, *skips = (f.movedim(-1, 1) if channels_last else f for f in reversed(self.encoder(images)))
+        for stage, skip in zip(self.stages, skips, strict=False):
+            features = stage(torch.cat([F.interpolate(features, skip.shape[2:]), skip], 1))
+        return F.interpolate(self.head(features), images.shape[2:], mode="bilinear")
+
+
+def _conv(in_channels: int, out_channels: int | None = None) -> list[nn.Module]:
+    width = out_channels or in_channels
+    return [nn.Conv2d(in_channels, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
+
+
+def _create_encoder(name: str, in_channels: int, pretrained: bool, weights: str | None) -> nn.Module:
+    if not timm.is_model(name):
+        raise InputError(f"timm has no encoder called {name}. {nearest(name, timm.list_models())}")
+    if weights is not None and not Path(weights).is_file():
+        raise InputError(f"model.network.weights: {weights} is not a file. Give the encoder's saved weights.")
+    pretrained = pretrained or weights is not None
+    try:
+        return timm.create_model(
+            name,
+            pretrained=pretrained,
+            pretrained_cfg_overlay={"file": weights} if weights else None,
+            features_only=True,
+            in_chans=in_channels,
+        )
+    except Exception as error:  # The hub client, HTTP and torch each raise their own kinds.
+        cause = str(error).strip().partition("\n")[0]
+        if not pretrained:
+            raise InputError(f"{name} cannot serve as an encoder ({cause}). Choose another.") from error
+        raise InputError(
+            f"The pretrained weights of {name} could not be loaded ({cause}). Give a local copy with "
+            "model.network.weights=FILE, or start from random weights with model.network.pretrained=false."
+        ) from error
