@@ -1,0 +1,1 @@
+_target_: thyroid_dl.data.augmentation.Augmentation

@@ -1,0 +1,10 @@
+_target_: thyroid_dl.data.augmentation.Augmentation
+mirror: true
+rotation_degrees: 15
+zoom: 0.35
+stretch: true
+shift: 0.1
+warp: 0.25
+gamma: 0.5
+gain: 0.2
+texture: 0.25

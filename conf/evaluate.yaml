@@ -1,0 +1,23 @@
+# Examples:
+#   thyroid-dl evaluate run=runs/mine
+#   thyroid-dl evaluate run=runs/mine data=folder data.root=other-hospital
+#   thyroid-dl evaluate predictions=nnunet-masks data=ddti data.root=ddti
+#   thyroid-dl evaluate model=grabcut data=tg3k data.root=tg3k
+defaults:
+  - _self_
+  - data: phantom
+  - model: null
+  - experiment: null
+
+run: null                 # A run folder. Its data are the default for data=.
+predictions: null         # Or a folder of another tool's masks, named after the cases.
+prediction_labels: null   # Their values, as in {nodule:1}, where they are not the data's.
+split: null               # train, val, test or all. By default test, or all on data that the run never saw.
+output: null              # By default a new folder under outputs/.
+seed: 0                   # Of simulated prompts.
+tolerance_mm: 1.0         # Of the surface Dice, where every case has a spacing.
+tolerance_px: 2.0         # And where not.
+partition_metrics: false  # Add the Rand index, consistency error, variation of information and boundary error.
+device: auto              # cpu, cuda or mps.
+trust: false              # Let the run name any code.
+cpu_sized: false          # experiment=cpu sets it.

@@ -1,0 +1,1 @@
+wandb: null  # history.csv alone, which every run has.

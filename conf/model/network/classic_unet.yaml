@@ -1,0 +1,4 @@
+_target_: thyroid_dl.networks.classic_unet.ClassicUNet
+channels: [64, 128, 256, 512, 1024]
+dropout_down: 0.25
+dropout_up: 0.25

@@ -1,0 +1,22 @@
+defaults:
+  - network: timm_unet
+  - _self_
+
+name: unet2d
+_target_: thyroid_dl.models.neural.ResizingSegmenter
+labels: null  # All of the data's, or a list of names.
+view:
+  _target_: thyroid_dl.data.views.Resized
+  size: ${full_or_cpu:256,160}
+  crop_to_field: true
+learning_rate: 2.0e-3
+weight_decay: 0.05
+warmup_share: 0.05
+cosine_decay: true
+dice_weight: 1.0
+averaging_share: 0.05
+mirror: true
+largest_piece_only: false
+training:
+  max_epochs: ${full_or_cpu:100,36}
+  batch_size: 8

@@ -1,0 +1,17 @@
+# Examples:
+#   thyroid-dl predict run=runs/mine input=new-scans
+#   thyroid-dl predict run=runs/mine input=scan.png spacing=0.08
+#   thyroid-dl predict model=sndrls_box input=new-scans prompts=boxes.json
+defaults:
+  - _self_
+  - model: null
+  - experiment: null
+
+run: null         # A run folder; or model= for a baseline that learns nothing.
+input: null       # A scan, or a folder of them at any depth.
+prompts: null     # A JSON file of boxes, clicks or scribbles, for an interactive method.
+spacing: null     # A pixel's size in mm, or [X,Y], for measurements in millimetres.
+output: null      # By default a new folder under outputs/.
+device: auto      # cpu, cuda or mps.
+trust: false      # Let the run name any code.
+cpu_sized: false  # experiment=cpu sets it.

@@ -1,0 +1,3 @@
+from thyroid_dl.cli import main
+
+raise SystemExit(main())

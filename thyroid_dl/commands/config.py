@@ -1,0 +1,161 @@
+"""Composing a command's config with Hydra, and saying plainly what is wrong with an override."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from thyroid_dl.commands.overrides import Overrides, key_of
+from thyroid_dl.errors import InputError, nearest
+
+Config = dict[str, Any]
+
+_COUNTS = {"max_epochs", "check_val_every_n_epoch", "batch_size", "necks", "slices", "patience", "size"}
+_WHOLE_NUMBERS = _COUNTS | {"seed", "split_seed", "first_neck", "num_workers", "fold"}
+_RUN_DATA = "_of_the_run"
+
+OmegaConf.register_new_resolver(
+    "full_or_cpu", lambda full, cpu, *, _root_: cpu if _root_.get("cpu_sized") else full, replace=True
+)
+
+
+def compose(command: str, overrides: Overrides, default_data: Config | None = None) -> Config:
+    """The resolved config as plain dicts. `default_data`, a run's, applies unless the user says `data=`."""
+    inherits_data = default_data is not None and "data" not in overrides.keys
+    if inherits_data:
+        # Text comes back afterwards, untouched, so that Hydra never resolves a `${…}` from a run folder.
+        inert = {key: None if "${" in str(value) else value for key, value in (default_data or {}).items()}
+        ConfigStore.instance().store(_RUN_DATA, inert, group="data")
+        overrides = overrides.after(f"data={_RUN_DATA}")
+    with hydra.initialize_config_module("thyroid_dl.conf", version_base="1.3"):
+        search_path = [
+            f"hydra.searchpath=[{json.dumps(f'file://{overrides.config_dir}', ensure_ascii=False)}]"
+        ]
+        typed = [*search_path * bool(overrides.config_dir), *overrides.for_hydra]
+        choices = [item for item in typed if _is_group(key_of(item)) or key_of(item) == "hydra.searchpath"]
+        shipped = _resolve(command, choices)
+        for item in typed:
+            if item not in choices and not item.startswith("+"):
+                _require_key(key_of(item), shipped)
+        config = _resolve(command, typed)
+    if inherits_data:
+        typed_keys = overrides.keys
+        config["data"] |= {
+            k: v
+            for k, v in (default_data or {}).items()
+            if inert[k] is None and f"data.{k}" not in typed_keys
+        }
+    for key, value in overrides.literal.items():
+        _require_key(key, config)
+        *parents, leaf = key.split(".")
+        _lookup(config, parents)[leaf] = value
+    defaults = dict(flatten(shipped))
+    for key, value in flatten(config):
+        _check_value(key, value, defaults.get(key))
+    return config
+
+
+def flatten(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its value, parents before their children."""
+    for name, value in config.items():
+        yield f"{prefix}{name}", value
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{name}.")
+
+
+def differences(first: Config, second: Config) -> list[str]:
+    """The dotted keys whose values differ."""
+    old, new = (
+        {key: v for key, v in flatten(config) if not isinstance(v, dict)} for config in (first, second)
+    )
+    return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+
+
+def _is_group(key: str) -> bool:
+    return "." not in key and bool(GlobalHydra.instance().config_loader().get_group_options(key))
+
+
+def _resolve(command: str, typed: list[str]) -> Config:
+    try:
+        return cast(
+            Config, OmegaConf.to_container(hydra.compose(command, typed), resolve=True, throw_on_missing=True)
+        )
+    except MissingConfigException as error:
+        wanted = error.missing_cfg_file or ""
+        group = max(
+            (key_of(item) for item in typed if wanted.startswith(f"{key_of(item)}/")), key=len, default=""
+        )
+        if not group:
+            raise InputError(
+                f"The config {wanted} does not exist. Check --config-dir and its defaults."
+            ) from error
+        name = wanted.removeprefix(f"{group}/")
+        loader = GlobalHydra.instance().config_loader()
+        options = loader.get_group_options(group) + [
+            f"paper/{n}" for n in loader.get_group_options(f"{group}/paper")
+        ]
+        raise InputError(
+            f"There is no {group} called {name}. {nearest(name, set(options) - {'base', _RUN_DATA})}"
+        ) from error
+    except OverrideParseException as error:
+        raise InputError(
+            f"'{error.override}' cannot be parsed. Put its value in quotes that the shell keeps."
+        ) from error
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        cause = re.sub(r"\s+", " ", f"{error} {error.__cause__ or ''}").strip()
+        if "Sweep" in cause or "Ambiguous" in cause:
+            cause = f"{cause.partition(' 1.')[0]}: write a list as [a,b]"
+        raise InputError(f"The configuration is wrong: {cause}") from error
+
+
+def _require_key(key: str, config: Config) -> None:
+    known = dict(flatten(config))
+    if key in known:
+        return
+    if key == "data.root" and "data" in config:
+        raise InputError("data.root needs the data's layout too. Add data=folder, manifest, tg3k or another.")
+    parent = key.rpartition(".")[0]
+    siblings = [name for name in known if name.rpartition(".")[0] == parent and not name.endswith("_target_")]
+    same_leaf = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    advice = f"Did you mean {' or '.join(same_leaf)}?" if same_leaf else nearest(key, siblings or known)
+    extra = f" To pass a new argument, write +{key}=." if parent in ("trainer", "model.network") else ""
+    raise InputError(f"There is no key called {key}. {advice}{extra}")
+
+
+def _lookup(config: Config, names: list[str]) -> Config:
+    return _lookup(config[names[0]], names[1:]) if names else config
+
+
+def _check_value(key: str, value: Any, default: Any) -> None:
+    """A value must be of its default's kind; numbers that count or measure must make sense."""
+    leaf = key.rpartition(".")[2]
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if ".labels." in key or key.startswith("prediction_labels.") or (value is None and default is None):
+        return
+    if isinstance(default, bool):
+        is_valid, wanted = isinstance(value, bool), "true or false"
+    elif (
+        leaf in _WHOLE_NUMBERS
+        and not isinstance(default, list)
+        and not (leaf == "patience" and value is None)
+    ):
+        least = int(leaf in _COUNTS)
+        is_valid = is_number and isinstance(value, int) and least <= value < 2**32
+        wanted = f"a whole number from {least} up"
+    elif isinstance(default, int | float) and leaf not in ("devices", "precision") and value is not None:
+        is_valid, wanted = (
+            is_number and (value >= 0 or default < 0),
+            "a number" + ", 0 or more" * (default >= 0),
+        )
+    else:
+        return
+    if not is_valid:
+        raise InputError(f"{key} is {value}, but it must be {wanted}.")

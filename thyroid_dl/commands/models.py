@@ -1,0 +1,41 @@
+"""Getting the model that `run=` or `model=` names, ready to segment."""
+
+from pathlib import Path
+
+from torch import nn
+
+from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.overrides import Overrides
+from thyroid_dl.errors import InputError
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.models.segmenter import Segmenter
+from thyroid_dl.runs.build import build_model, locate, model_labels
+from thyroid_dl.runs.folder import Run, load_run
+from thyroid_dl.runs.training import pick_device
+
+
+def compose_without_data(command: str, overrides: Overrides) -> Config:
+    """Enough of the config to open the runs, whose data are the default for the rest of it."""
+    return compose(command, overrides.keep(lambda key: key.partition(".")[0] != "data"))
+
+
+def require_one_of(config: Config, *keys: str) -> None:
+    if sum(config.get(key) is not None for key in keys) != 1:
+        raise InputError(f"Give exactly one of {', '.join(f'{key}=' for key in keys)}.")
+
+
+def open_run(path: str | Path, config: Config, network: nn.Module | None = None) -> Run:
+    run = load_run(path, network, config["trust"])
+    if run.model.view is not None:
+        run.model.to(pick_device(config["device"]))
+    return run
+
+
+def unfitted_model(spec: Config, labels: Labels) -> Segmenter:
+    """A method that learns nothing, for these labels unless it names its own."""
+    if locate(spec, "model").learns:
+        name = spec["name"]
+        raise InputError(
+            f"{name} has to be fitted first. Run `thyroid-dl train model={name}`, then give run=."
+        )
+    return build_model(spec, model_labels(spec, labels)).eval()

@@ -1,0 +1,153 @@
+"""`predict`: masks, overlays and measurements for new scans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from torch import nn
+
+from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.models import open_run, require_one_of, unfitted_model
+from thyroid_dl.commands.output import free_output, writing_to
+from thyroid_dl.commands.overrides import Overrides
+from thyroid_dl.commands.result import Result
+from thyroid_dl.data.cases import with_spacing
+from thyroid_dl.errors import InputError, nearest
+from thyroid_dl.evaluation.measurements import measure
+from thyroid_dl.geometry.labels import UNNAMED, Labels
+from thyroid_dl.geometry.prompt import Prompt
+from thyroid_dl.io.files import case_names, file_for_case, list_files
+from thyroid_dl.io.pictures import write_picture
+from thyroid_dl.io.prompts import check_prompts, read_prompts
+from thyroid_dl.io.scans import is_scan, read_scan, write_mask
+from thyroid_dl.io.tables import write_table
+from thyroid_dl.models.segmenter import Segmenter
+from thyroid_dl.parallel import map_in_order
+from thyroid_dl.reports.overlays import overlay
+
+_FIRST_COLUMNS = ["case", "label", "object", "area_px"]
+
+
+def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
+    config = compose("predict", overrides)
+    require_one_of(config, "run", "model")
+    output = free_output(config, "predict")
+    inputs, other_files = _list_inputs(config["input"])
+    prompts = read_prompts(config["prompts"]) if config["prompts"] else {}
+    model = _model(config, prompts, network)
+    predictor = _Predictor(
+        model, _matched_prompts(prompts, model, config), _spacing(config["spacing"]), output
+    )
+    with writing_to(output, config):
+        outcomes = list(map_in_order(predictor, inputs, "Segmenting", None if model.view is None else 1))
+        done = [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
+        failures = [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]
+        if not done:
+            raise InputError("\n".join(failures))
+        table = pd.DataFrame([row for rows in done for row in rows])
+        table = table.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *table.columns])))
+        write_table(output / "measurements.csv", table)
+    return Result(output, _summary(done, len(failures), other_files, output), table=table, failures=failures)
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    model: Segmenter
+    prompts: dict[str, list[Prompt]]
+    spacing_mm: tuple[float, float] | None
+    output: Path
+
+    def __call__(self, item: tuple[str, Path]) -> list[dict[str, Any]] | InputError:
+        """Write one scan's files and give its measurements. One bad file must not stop the others."""
+        case, path = item
+        prompts = self.prompts.get(case, [])
+        try:
+            scan = with_spacing(read_scan(path), self.spacing_mm)
+            if self.model.prompt_kind:
+                check_prompts(prompts, self.model.prompt_kind, scan.shape, f"{path} (case {case})")
+        except InputError as error:
+            return error
+        try:
+            label_map = self.model.label_map(scan, prompts)
+        except InputError as error:
+            return InputError(f"{path}: {error}")
+        labels = self.model.labels
+        write_mask(self.output / "masks", case, label_map, scan)
+        regions = {name: labels.region(label_map, name) for name in labels.names}
+        write_picture(file_for_case(self.output / "overlays", case, ".png"), overlay(scan, labels, regions))
+        return [{"case": case, **row} for row in measure(scan, label_map, labels)]
+
+
+def _list_inputs(given: str | None) -> tuple[list[tuple[str, Path]], list[Path]]:
+    """Each scan with its case name, and the files that are no scans."""
+    if given is None:
+        raise InputError("Give input=FILE or input=FOLDER: the scans to segment.")
+    if not (root := Path(given)).exists():
+        raise InputError(f"input: {root} does not exist. Check the path.")
+    files = list_files(root, lambda path: True) if root.is_dir() else [root]
+    scans = [path for path in files if path == root or is_scan(path)]
+    if not scans:
+        raise InputError(f"{root} holds no scans. Give a folder of pictures, such as PNG or JPEG.")
+    names = case_names(scans, root if root.is_dir() else root.parent)
+    return list(zip(names, scans, strict=True)), sorted(set(files) - set(scans))
+
+
+def _model(config: Config, prompts: dict[str, list[Prompt]], network: nn.Module | None) -> Segmenter:
+    if config["run"] is not None:
+        return open_run(config["run"], config, network).model
+    names = sorted({prompt.label for given in prompts.values() for prompt in given}) or [UNNAMED]
+    return unfitted_model(config["model"], Labels({name: value for value, name in enumerate(names, start=1)}))
+
+
+def _matched_prompts(
+    prompts: dict[str, list[Prompt]], model: Segmenter, config: Config
+) -> dict[str, list[Prompt]]:
+    """The prompts under the model's label names."""
+    if model.prompt_kind and not config["prompts"]:
+        raise InputError(
+            f"This method starts from a prompt ({model.prompt_kind}) for each scan. Give prompts=FILE."
+        )
+    if config["prompts"] and not model.prompt_kind:
+        raise InputError("This method is automatic and takes no prompts. Leave out prompts=.")
+    names = model.labels.names
+
+    def own_name(label: str) -> str:
+        if label.casefold() in map(str.casefold, names):
+            return next(name for name in names if name.casefold() == label.casefold())
+        if len(names) == 1 and UNNAMED in (label, *names):
+            return names[0]
+        raise InputError(
+            f"{config['prompts']} has the label {label}, which the method lacks. {nearest(label, names)}"
+        )
+
+    return {case: [replace(p, label=own_name(p.label)) for p in given] for case, given in prompts.items()}
+
+
+def _spacing(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    sizes = given if isinstance(given, list) else [given, given]
+    if len(sizes) != 2 or not all(type(size) in (int, float) and 0 < size < 1000 for size in sizes):
+        raise InputError(f"spacing is {given}. Give a pixel's size in mm, as spacing=0.1 or spacing=[X,Y].")
+    return sizes[1], sizes[0]
+
+
+def _summary(
+    done: Sequence[list[dict[str, Any]]], failed: int, other_files: Sequence[Path], output: Path
+) -> str:
+    empty = sum(not rows for rows in done)
+    lines = [
+        f"Segmented {len(done)} of {len(done) + failed} scans, and measured {sum(map(len, done))} objects."
+    ]
+    if empty == len(done):
+        lines.append(
+            "The model predicted nothing in any case. Check that these scans are like those it is meant for."
+        )
+    elif empty:
+        lines.append(f"Nothing was found in {empty} of them.")
+    if other_files:
+        names = ", ".join(path.name for path in other_files[:5]) + ", …" * (len(other_files) > 5)
+        lines.append(f"Passed over {len(other_files)} files that are not scans: {names}")
+    return "\n".join([*lines, f"Masks, overlays and measurements.csv: {output}"])

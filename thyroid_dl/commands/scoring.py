@@ -1,0 +1,128 @@
+"""What train, evaluate and compare share: choosing the cases, scoring a method beside its floor, reporting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thyroid_dl.commands.config import Config
+from thyroid_dl.data.cases import Case
+from thyroid_dl.data.module import DataModule
+from thyroid_dl.data.splits import SPLIT_WORDS
+from thyroid_dl.errors import InputError
+from thyroid_dl.evaluation.evaluation import Evaluation, Method, evaluate_method, have_spacing
+from thyroid_dl.evaluation.saved_masks import SavedMasks
+from thyroid_dl.evaluation.scorer import Scorer
+from thyroid_dl.geometry.labels import NODULE, UNNAMED
+from thyroid_dl.models.answering import ModelMethod
+from thyroid_dl.models.mean_mask import MeanMask
+from thyroid_dl.models.prompt_only import PromptOnly
+from thyroid_dl.models.segmenter import Segmenter
+from thyroid_dl.parallel import map_in_order
+from thyroid_dl.reports.evaluation import write_evaluation_report
+from thyroid_dl.reports.score_tables import score_table, write_score_tables
+from thyroid_dl.runs.folder import RunRecord
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The cases that methods are scored on. `external` marks data that the runs never saw."""
+
+    data: DataModule
+    split: str
+    cases: Sequence[Case]
+    config: Config
+    external: bool = False
+
+    @classmethod
+    def choose(
+        cls, config: Config, data: DataModule, runs: Sequence[RunRecord], will_fit: bool = False
+    ) -> "Bench":
+        """The cases of `split`, unless a run was fitted on any of them."""
+        data.require_usable()
+        now = data.seen(data.listed_cases)
+        own = [run.seen[0] for run in runs if run.seen[0].is_same_set(now)]
+        if own:
+            data.split_as_before(own[0])
+        external = bool(runs) and not own and not will_fit
+        split = str(config["split"] or ("all" if external else "test")).lower()
+        split = SPLIT_WORDS.get(split, split)
+        cases = data.cases(split)
+        if split != "train":
+            now = data.seen(data.listed_cases)
+            for run in runs:
+                for seen in run.seen:
+                    seen.refuse_fitted(now, data.catalogue, cases or data.listed_cases, run.path)
+        if will_fit and split == "all":
+            raise InputError("split=all holds the cases that the models would be fitted on. Use val or test.")
+        return cls(data, split, cases or data.required_cases(split), config, external)
+
+    @cached_property
+    def mean_mask(self) -> Segmenter | None:
+        """The floor, where the data have training cases apart from those scored."""
+        if self.split in ("train", "all") or not (train := self.data.cases("train")):
+            return None
+        floor, rng = MeanMask(self.data.labels), np.random.default_rng(0)
+        gathered = map_in_order(
+            lambda case: floor.gather(self.data.load(case), rng), train, "Fitting the floor"
+        )
+        floor.fitted = floor.fit(list(gathered), rng)
+        return floor
+
+    def method(self, model: Segmenter) -> ModelMethod:
+        return ModelMethod(model, self.data.labels, self.config["seed"])
+
+    def score(
+        self, name: str, method: ModelMethod | SavedMasks, masks: Path, with_floor: bool = True
+    ) -> Evaluation:
+        scores = self._evaluate(method, method.names, masks)
+        model = method.model if isinstance(method, ModelMethod) else None
+        about = {
+            "method": name,
+            "split": self.split,
+            "external": self.external,
+            "prompt": model and model.prompt_kind,
+            "left_out": self._left_out(),
+        }
+        floor = self._floor(model, method.names) if with_floor and not (model and model.is_floor) else None
+        return replace(scores, metrics=about | scores.metrics | {"floor": floor})
+
+    def write(self, evaluation: Evaluation, folder: Path, masks: Path, history: Path | None = None) -> None:
+        write_score_tables(folder, "scores", score_table(evaluation.metrics, evaluation.seconds_per_image))
+        write_evaluation_report(folder / "report.html", evaluation, self.data, self.cases, masks, history)
+        evaluation.write(folder)
+
+    def _evaluate(self, method: Method, names: dict[str, str], masks: Path | None) -> Evaluation:
+        scorer = Scorer(
+            have_spacing(self.data, self.cases),
+            nodule_label=UNNAMED if names.get(UNNAMED) == NODULE else NODULE,
+            **{
+                key: self.config[key]
+                for key in ("tolerance_mm", "tolerance_px", "partition_metrics")
+                if key in self.config
+            },
+        )
+        return evaluate_method(method, self.data, self.cases, scorer, masks)
+
+    def _floor(self, model: Segmenter | None, names: dict[str, str]) -> dict[str, Any] | None:
+        if model is not None and model.prompt_kind:
+            name, floor = "prompt_only", self.method(PromptOnly(model.labels, model.prompt_kind))
+        elif self.mean_mask is not None:
+            name, floor = "mean_mask", self.method(self.mean_mask)
+        else:
+            return None
+        labels = self._evaluate(floor, names, None).metrics["labels"]
+        return {"method": name, "labels": {label: labels[label] for label in names}}
+
+    def _left_out(self) -> list[dict[str, str]]:
+        left_out = [{"case": case.case, "reason": case.reason} for case in self.data.left_out]
+        if self.split != "all":
+            placed = {case.name for case in self.data.split_cases}
+            reason = "Its subject joined the data after training, and is in none of the run's splits."
+            left_out += [
+                {"case": c.name, "reason": reason} for c in self.data.listed_cases if c.name not in placed
+            ]
+        return left_out

@@ -1,0 +1,54 @@
+"""Plots. They use matplotlib's Figure alone, which leaves a notebook's own backend and state as they are."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from thyroid_dl.io.tables import read_table
+
+_BLUE = "#0072b2"
+
+
+def learning_curves(history: Path) -> Figure:
+    table = pd.DataFrame([row.cells for row in read_table(history, ["epoch", "train_loss", "val_dice"])])
+    table = table.apply(pd.to_numeric, errors="coerce")
+    figure = Figure(figsize=(9, 2.8), layout="constrained")
+    for axes, column, title in zip(
+        figure.subplots(1, 2), ("train_loss", "val_dice"), ("Training loss", "Dice on val"), strict=True
+    ):
+        known = table.dropna(subset=column)
+        axes.plot(known["epoch"], known[column], ".-", color=_BLUE)
+        axes.set(title=title, xlabel="Epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _tidy(axes)
+    return figure
+
+
+def dice_distributions(dice_by_method: Mapping[str, pd.Series]) -> Figure:
+    """A box and a dot for each case, a row to a method, the first at the top."""
+    figure = Figure(figsize=(9, 0.9 + 0.42 * len(dice_by_method)), layout="constrained")
+    axes = figure.subplots()
+    samples = [dice.dropna().to_numpy() for dice in dice_by_method.values()]
+    rng = np.random.default_rng(0)
+    for row, sample in enumerate(samples, start=1):
+        axes.plot(
+            sample, row + rng.uniform(-0.2, 0.2, len(sample)), ".", color=_BLUE, alpha=0.35, markersize=4
+        )
+    axes.boxplot(
+        samples, orientation="horizontal", widths=0.6, showfliers=False, medianprops={"color": "black"}
+    )
+    axes.set_yticks(range(1, len(samples) + 1), list(dice_by_method), parse_math=False)
+    axes.set(xlim=(-0.01, 1.01), xlabel="Dice of each case")
+    axes.invert_yaxis()
+    _tidy(axes)
+    return figure
+
+
+def _tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)

@@ -1,0 +1,43 @@
+"""Scores as people read them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+METRIC_TITLES = {
+    "dice": "Dice",
+    "iou": "IoU",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "accuracy": "Accuracy",
+    "hausdorff": "Hausdorff distance",
+    "hd95": "HD95",
+    "mean_surface_distance": "Mean surface distance",
+    "surface_dice": "Surface Dice",
+    "pooled_dice": "Pooled Dice",
+    "subject_mean_dice": "Dice, mean over subjects",
+    "patch_accuracy": "Patch accuracy",
+    "interactions": "Interactions per image",
+    "share_found": "Share of nodules found",
+    "false_finds_per_image": "False finds per image",
+}
+
+
+def number(value: float | None) -> str:
+    if value is None or pd.isna(value):
+        return "–"
+    return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+
+
+def estimate(summary: Mapping[str, Any]) -> str:
+    """`0.812 (0.790 to 0.834)`, or the mean alone where there is no interval."""
+    if not summary["ci95"]:
+        return number(summary["mean"])
+    low, high = summary["ci95"]
+    return f"{number(summary['mean'])} ({number(low)} to {number(high)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
