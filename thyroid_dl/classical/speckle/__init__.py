@@ -1,0 +1,1 @@
+"""Narayan et al.: the organs of the neck by speckle patch similarity and local phase."""
