@@ -1,6 +1,7 @@
 # Examples:
 #   thyroid-dl predict run=runs/mine input=new-scans
 #   thyroid-dl predict run=runs/mine input=scan.png spacing=0.08
+#   thyroid-dl predict run=runs/mine input=neck.nii.gz stl=true
 #   thyroid-dl predict model=sndrls_box input=new-scans prompts=boxes.json
 defaults:
   - _self_
@@ -10,7 +11,8 @@ defaults:
 run: null         # A run folder; or model= for a baseline that learns nothing.
 input: null       # A scan, or a folder of them at any depth.
 prompts: null     # A JSON file of boxes, clicks or scribbles, for an interactive method.
-spacing: null     # A pixel's size in mm, or [X,Y], for measurements in millimetres.
+spacing: null     # A pixel's size in mm, or [X,Y], in place of the file's own.
+stl: false        # Also write the surface of each label in a volume.
 output: null      # By default a new folder under outputs/.
 device: auto      # cpu, cuda or mps.
 trust: false      # Let the run name any code.

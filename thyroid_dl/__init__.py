@@ -2,7 +2,7 @@
 
 import os
 
-from thyroid_dl.api import compare, evaluate, inspect, load_run, predict, train
+from thyroid_dl.api import compare, evaluate, inspect, load_run, predict, reconstruct, train
 from thyroid_dl.errors import InputError
 
 # Nothing leaves the machine unasked. These libraries read their switches when they are imported.
@@ -10,4 +10,4 @@ os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__all__ = ["InputError", "compare", "evaluate", "inspect", "load_run", "predict", "train"]
+__all__ = ["InputError", "compare", "evaluate", "inspect", "load_run", "predict", "reconstruct", "train"]

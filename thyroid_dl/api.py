@@ -40,6 +40,11 @@ def predict(*overrides: str, network: nn.Module | None = None, **keys: Any) -> R
     return _call("predict", overrides, keys, network=network)
 
 
+def reconstruct(*overrides: str, network: nn.Module | None = None, **keys: Any) -> Result:
+    """Build volumes from tracked sweeps. With `run=`, the result's table holds their measurements."""
+    return _call("reconstruct", overrides, keys, network=network)
+
+
 def compare(*overrides: str, **keys: Any) -> Result:
     """Score several methods on the same cases. Methods that failed are in the result's `failures`."""
     return _call("compare", overrides, keys)

@@ -11,6 +11,7 @@ COMMANDS = {
     "train": "Fit a model, score it on val, and write a run folder",
     "evaluate": "Score a run, a baseline or another tool's masks",
     "predict": "Segment and measure new scans",
+    "reconstruct": "Build a volume from a tracked sweep, and segment and measure it",
     "compare": "Fit and score several methods on the same cases, and rank them",
 }
 _EXAMPLES = """\
@@ -19,6 +20,7 @@ _EXAMPLES = """\
   thyroid-dl train data=folder data.root=my-scans experiment=cpu output=runs/mine
   thyroid-dl evaluate run=runs/mine
   thyroid-dl predict run=runs/mine input=new-scans
+  thyroid-dl reconstruct input=neck.igs.mha calibration=plus.xml run=runs/mine
   thyroid-dl compare 'models=[hosa,fcnn]' 'runs=[runs/mine]' experiment=cpu"""
 
 

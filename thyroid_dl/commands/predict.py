@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from torch import nn
 
 from thyroid_dl.commands.config import Config, compose
@@ -15,19 +14,23 @@ from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
 from thyroid_dl.data.cases import with_spacing
 from thyroid_dl.errors import InputError, nearest
-from thyroid_dl.evaluation.measurements import measure
+from thyroid_dl.evaluation.measurements import measure, measurement_table
 from thyroid_dl.geometry.labels import UNNAMED, Labels
 from thyroid_dl.geometry.prompt import Prompt
+from thyroid_dl.geometry.scan import Scan
 from thyroid_dl.io.files import case_names, file_for_case, list_files
 from thyroid_dl.io.pictures import write_picture
 from thyroid_dl.io.prompts import check_prompts, read_prompts
 from thyroid_dl.io.scans import is_scan, read_scan, write_mask
+from thyroid_dl.io.stl import write_surfaces
 from thyroid_dl.io.tables import write_table
 from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.overlays import overlay
+from thyroid_dl.reports.page import picture_uri
+from thyroid_dl.reports.volumes import VolumeSection, describe_volumes, write_volume_report
 
-_FIRST_COLUMNS = ["case", "label", "object", "area_px"]
+_MOST_NOTES = 10
 
 
 def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
@@ -38,7 +41,7 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     prompts = read_prompts(config["prompts"]) if config["prompts"] else {}
     model = _model(config, prompts, network)
     predictor = _Predictor(
-        model, _matched_prompts(prompts, model, config), _spacing(config["spacing"]), output
+        model, _matched_prompts(prompts, model, config), _spacing(config["spacing"]), output, config["stl"]
     )
     with writing_to(output, config):
         outcomes = list(map_in_order(predictor, inputs, "Segmenting", None if model.view is None else 1))
@@ -46,10 +49,20 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
         failures = [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]
         if not done:
             raise InputError("\n".join(failures))
-        table = pd.DataFrame([row for rows in done for row in rows])
-        table = table.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *table.columns])))
+        table = measurement_table([row for prediction in done for row in prediction.rows])
         write_table(output / "measurements.csv", table)
+        if sections := [prediction.section for prediction in done if prediction.section]:
+            write_volume_report(output / "report.html", sections, model.labels, failures)
     return Result(output, _summary(done, len(failures), other_files, output), table=table, failures=failures)
+
+
+@dataclass(frozen=True)
+class _Prediction:
+    """A scan's measurements, a line to print about it, and for a volume its part of the report."""
+
+    rows: list[dict[str, Any]]
+    note: str | None
+    section: VolumeSection | None = None
 
 
 @dataclass(frozen=True)
@@ -58,13 +71,14 @@ class _Predictor:
     prompts: dict[str, list[Prompt]]
     spacing_mm: tuple[float, float] | None
     output: Path
+    stl: bool
 
-    def __call__(self, item: tuple[str, Path]) -> list[dict[str, Any]] | InputError:
+    def __call__(self, item: tuple[str, Path]) -> _Prediction | InputError:
         """Write one scan's files and give its measurements. One bad file must not stop the others."""
         case, path = item
         prompts = self.prompts.get(case, [])
         try:
-            scan = with_spacing(read_scan(path), self.spacing_mm)
+            scan = with_spacing(read_scan(path), self.spacing_mm, path)
             if self.model.prompt_kind:
                 check_prompts(prompts, self.model.prompt_kind, scan.shape, f"{path} (case {case})")
         except InputError as error:
@@ -76,8 +90,26 @@ class _Predictor:
         labels = self.model.labels
         write_mask(self.output / "masks", case, label_map, scan)
         regions = {name: labels.region(label_map, name) for name in labels.names}
-        write_picture(file_for_case(self.output / "overlays", case, ".png"), overlay(scan, labels, regions))
-        return [{"case": case, **row} for row in measure(scan, label_map, labels)]
+        picture = overlay(scan, labels, regions)
+        write_picture(file_for_case(self.output / "overlays", case, ".png"), picture)
+        why = {"no_spacing_reason": scan.no_spacing_reason} if scan.no_spacing_reason else {}
+        rows = [{"case": case, **row, **why} for row in measure(scan, label_map, labels)]
+        if scan.kind != "volume":
+            return _Prediction(rows, _limit_of(case, scan))
+        if self.stl:
+            write_surfaces(self.output / "surfaces" / case, regions, scan)
+        facts = describe_volumes(rows)
+        return _Prediction(
+            rows, f"{case}: {'; '.join(facts)}", VolumeSection(case, picture_uri(picture), facts, rows)
+        )
+
+
+def _limit_of(case: str, scan: Scan) -> str | None:
+    if scan.no_spacing_reason:
+        return f"{case} is measured in pixels only: {scan.no_spacing_reason}. Give spacing=MM if you know it."
+    if scan.kind == "sweep":
+        return f"{case} is measured frame by frame. For its volume, use reconstruct."
+    return None
 
 
 def _list_inputs(given: str | None) -> tuple[list[tuple[str, Path]], list[Path]]:
@@ -89,7 +121,7 @@ def _list_inputs(given: str | None) -> tuple[list[tuple[str, Path]], list[Path]]
     files = list_files(root, lambda path: True) if root.is_dir() else [root]
     scans = [path for path in files if path == root or is_scan(path)]
     if not scans:
-        raise InputError(f"{root} holds no scans. Give a folder of pictures, such as PNG or JPEG.")
+        raise InputError(f"{root} holds no scans. Give a folder of pictures, DICOM files, volumes or videos.")
     names = case_names(scans, root if root.is_dir() else root.parent)
     return list(zip(names, scans, strict=True)), sorted(set(files) - set(scans))
 
@@ -134,13 +166,14 @@ def _spacing(given: Any) -> tuple[float, float] | None:
     return sizes[1], sizes[0]
 
 
-def _summary(
-    done: Sequence[list[dict[str, Any]]], failed: int, other_files: Sequence[Path], output: Path
-) -> str:
-    empty = sum(not rows for rows in done)
-    lines = [
-        f"Segmented {len(done)} of {len(done) + failed} scans, and measured {sum(map(len, done))} objects."
-    ]
+def _summary(done: Sequence[_Prediction], failed: int, other_files: Sequence[Path], output: Path) -> str:
+    empty = sum(not prediction.rows for prediction in done)
+    objects = sum(len(prediction.rows) for prediction in done)
+    lines = [f"Segmented {len(done)} of {len(done) + failed} scans, and measured {objects} objects."]
+    notes = [prediction.note for prediction in done if prediction.note]
+    lines += [f"  {note}" for note in notes[:_MOST_NOTES]]
+    if len(notes) > _MOST_NOTES:
+        lines.append(f"  and {len(notes) - _MOST_NOTES} more.")
     if empty == len(done):
         lines.append(
             "The model predicted nothing in any case. Check that these scans are like those it is meant for."

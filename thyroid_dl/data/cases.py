@@ -29,18 +29,26 @@ class Case:
     metadata: dict[str, str] = field(default_factory=dict)
 
     def read_scan(self) -> Scan:
-        return with_spacing(read_scan(self.image), self.spacing_mm)
+        return with_spacing(read_scan(self.image), self.spacing_mm, self.image)
 
     def rng(self, seed: int) -> np.random.Generator:
         """Random numbers of the case's own, the same in whatever order cases are taken."""
         return np.random.default_rng([seed, zlib.crc32(self.name.encode(errors="replace"))])
 
 
-def with_spacing(scan: Scan, spacing_mm: tuple[float, ...] | None) -> Scan:
+def with_spacing(scan: Scan, spacing_mm: tuple[float, ...] | None, path: Path) -> Scan:
     """The scan with the in-plane spacing `(y, x)` that the user gave, if any."""
     if spacing_mm is None:
         return scan
-    return replace(scan, spacing_mm=(*(scan.spacing_mm or ())[:-2], *spacing_mm))
+    if scan.kind in ("picture", "cine") or scan.spacing_mm is None:
+        return replace(scan, spacing_mm=spacing_mm, no_spacing_reason=None)
+    if not np.allclose(scan.spacing_mm[-2:], spacing_mm, rtol=0.01):
+        y, x = scan.spacing_mm[-2:]
+        raise InputError(
+            f"{path} is a {scan.kind} whose header gives pixels of {x:.4g}×{y:.4g} mm. With another spacing "
+            "its mask would not lie over it. Leave the spacing out, or mend the header."
+        )
+    return scan
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Facts:
     spacing_mm: tuple[float, ...] | None
     fingerprint: Fingerprint
     paints: tuple[Paint, ...]
+    no_spacing_reason: str | None = None
 
 
 class Catalogue:
@@ -69,4 +70,4 @@ def _examine(case: Case) -> Facts | Unusable:
         mask = read_mask(case.mask, scan, case.image)
     except InputError as error:
         return Unusable(case.name, str(error))
-    return Facts(scan.shape, scan.spacing_mm, fingerprint(scan.pixels), mask.paints)
+    return Facts(scan.shape, scan.spacing_mm, fingerprint(scan.pixels), mask.paints, scan.no_spacing_reason)

@@ -33,6 +33,9 @@ def inspect_data(data: DataModule) -> dict[str, Any]:
         "split_problem": split_problem,
         "sizes": _commonest_first(size_text(fact.shape) for fact in facts),
         "spacings_mm": _commonest_first(_spacing_text(fact.spacing_mm) for fact in facts),
+        "no_spacing": {
+            c.name: f.no_spacing_reason for c, f in zip(cases, facts, strict=True) if f.no_spacing_reason
+        },
         "labels": _label_counts(data, cases),
         "mask_values": _commonest_first(
             str(paint).removeprefix("the ") for fact in facts for paint in fact.paints

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist, squareform
@@ -43,6 +44,13 @@ def measure(scan: Scan, label_map: np.ndarray, labels: Labels) -> list[Row]:
             truncated = bool(edge[box][part.region].any())
             rows.append({"label": name, "object": number, **sizes, "truncated": truncated})
     return rows
+
+
+def measurement_table(rows: list[Row]) -> pd.DataFrame:
+    """measurements.csv, whose first columns are there even when nothing was found."""
+    table = pd.DataFrame(rows)
+    table = table.reindex(columns=list(dict.fromkeys(["case", "label", "object", "area_px", *table.columns])))
+    return table.astype({name: "Int64" for name in ("frame", "voxels") if name in table}).round(6)
 
 
 def volume_ml(region: np.ndarray, spacing_mm: tuple[float, ...]) -> float:

@@ -13,6 +13,7 @@ from thyroid_dl.evaluation.detection import match_nodules, size_classes
 from thyroid_dl.evaluation.overlap import DISTANCES, METRICS, patch_accuracy, region_scores
 from thyroid_dl.evaluation.partition import partition_scores
 from thyroid_dl.evaluation.statistics import summarise
+from thyroid_dl.evaluation.volume_error import volume_scores, volume_summary
 from thyroid_dl.geometry.labels import NODULE
 
 Row = dict[str, Any]
@@ -67,6 +68,7 @@ class Scorer:
         for name, predicted in answer.regions.items():
             reference = example.region(name)
             row = who | {"label": name} | region_scores(predicted, reference, spacing, self.tolerance)
+            row |= volume_scores(example, predicted, reference)
             if name == self.nodule_label:
                 nodules, false_finds = match_nodules(predicted, reference, spacing_mm)
                 nodule_rows += [who | asdict(nodule) for nodule in nodules]
@@ -128,6 +130,7 @@ def _label_summary(rows: pd.DataFrame) -> dict[str, Any]:
         summary["patch_accuracy"] = summarise(rows["patch_accuracy"], subjects)
     if "interactions" in rows:
         summary["interactions"] = summarise(rows["interactions"], subjects, _UNBOUNDED)
+    summary |= volume_summary(rows)
     by_subject = rows["dice"].groupby(subjects).mean()
     is_present, is_predicted = rows["reference_px"] > 0, rows["predicted_px"] > 0
     total = rows["reference_px"].sum() + rows["predicted_px"].sum()

@@ -63,7 +63,7 @@ def _voxel_to_frame(plane_mm: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     return np.column_stack([from_mm * spacing_mm, from_mm @ (_NUDGE_VOXELS * spacing_mm - corner)])
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _fill_slab(
     sums: np.ndarray,
     passes: np.ndarray,

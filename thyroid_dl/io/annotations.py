@@ -64,7 +64,7 @@ def read_annotation(path: Path, picture: Path) -> Annotation:
 
 
 def coco_name(picture: Path, names: Collection[str]) -> str | None:
-    """The longest listed name that ends the picture's path; else, if the folders were flattened, its file's."""
+    """The longest listed name that ends the picture's path; or its file's, if subfolders were flattened."""
     parts = normal_name(picture.as_posix()).split("/")
     endings = ("/".join(parts[start:]) for start in range(len(parts)))
     if ending := next((ending for ending in endings if ending in names), None):

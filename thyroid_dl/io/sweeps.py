@@ -13,8 +13,9 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.scan import Scan
 from thyroid_dl.geometry.track import valid_frames
 from thyroid_dl.io.calibration import Calibration
-from thyroid_dl.io.itk import luminance, metadata, read_pixels, write_image
+from thyroid_dl.io.itk import luminance, metadata, read_header, read_pixels, write_image
 from thyroid_dl.io.pictures import to_unit_range
+from thyroid_dl.io.volumes import is_volume
 
 Ends = tuple[str, str]
 
@@ -71,7 +72,7 @@ class TrackedSequence:
         return calibration.reference or ("Reference" if "Reference" in known else "Tracker")
 
     def poses(self, calibration: Calibration) -> np.ndarray:
-        """Each frame's matrix from pixels to reference millimetres; NaN if a transform on the way is invalid."""
+        """Each frame's matrix from pixels to millimetres; NaN if a transform on the way is invalid."""
         image, reference = calibration.image, self.reference(calibration)
         # A calibration that is given replaces the one that the recording was made with.
         recalibrated = any(image in ends for ends in calibration.transforms)
@@ -122,6 +123,12 @@ class TrackedSequence:
             raise InputError(
                 f"{self.path}: a transform on its way has no inverse. Check the calibration."
             ) from None
+
+
+def open_sequence(path: Path) -> TrackedSequence:
+    if path.is_file() and not (is_volume(path) and is_sequence(read_header(path))):
+        raise InputError(f"{path} holds no tracked poses. Give a PLUS sequence, such as an .igs.mha file.")
+    return TrackedSequence.of(read_header(path))
 
 
 def is_sequence(header: sitk.ImageFileReader) -> bool:

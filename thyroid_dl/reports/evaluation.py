@@ -12,7 +12,7 @@ from thyroid_dl.evaluation.evaluation import Evaluation
 from thyroid_dl.evaluation.overlap import DISTANCES
 from thyroid_dl.evaluation.saved_masks import read_own_mask
 from thyroid_dl.evaluation.statistics import FEWEST_SUBJECTS_TO_BOOTSTRAP
-from thyroid_dl.reports.figures import dice_distributions, learning_curves
+from thyroid_dl.reports.figures import bland_altman, dice_distributions, learning_curves
 from thyroid_dl.reports.formatting import METRIC_TITLES
 from thyroid_dl.reports.overlays import overlay
 from thyroid_dl.reports.page import PICTURE_WIDTH, figure_uri, label_colours, picture_uri, write_page
@@ -49,6 +49,7 @@ def write_evaluation_report(
         fewest_to_bootstrap=FEWEST_SUBJECTS_TO_BOOTSTRAP,
         colours=label_colours(data.labels),
         distribution=figure_uri(dice_distributions(dice)),
+        agreement=_agreement_plots(evaluation),
         curves=figure_uri(learning_curves(history)) if history and history.exists() else None,
         galleries={
             label: {
@@ -65,6 +66,16 @@ def answer_picture(example: Example, masks: Path, label: str) -> str:
     predicted = example.labels.region(read_own_mask(masks, example), label)
     reference = {label: example.region(label)}
     return picture_uri(overlay(example.scan, example.labels, {label: predicted}, reference, PICTURE_WIDTH))
+
+
+def _agreement_plots(evaluation: Evaluation) -> dict[str, str]:
+    plots = {}
+    for label, rows in evaluation.cases.groupby("label", sort=False):
+        if (bias := evaluation.metrics["labels"][label].get("volume_bias_ml")) and bias["cases"]:
+            plots[label] = figure_uri(
+                bland_altman(rows["reference_volume_ml"], rows["volume_error_ml"], bias)
+            )
+    return plots
 
 
 def _telling_cases(dice: pd.Series) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,24 @@ def dice_distributions(dice_by_method: Mapping[str, pd.Series]) -> Figure:
     axes.set_yticks(range(1, len(samples) + 1), list(dice_by_method), parse_math=False)
     axes.set(xlim=(-0.01, 1.01), xlabel="Dice of each case")
     axes.invert_yaxis()
+    _tidy(axes)
+    return figure
+
+
+def bland_altman(reference_ml: pd.Series, error_ml: pd.Series, bias: Mapping[str, Any]) -> Figure:
+    """Each case's difference against its mean, with the bias and the limits of agreement."""
+    figure = Figure(figsize=(7, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(reference_ml + error_ml / 2, error_ml, "o", color=_BLUE, alpha=0.7, markersize=5)
+    axes.axhline(0, color="grey", linewidth=0.6)
+    axes.axhline(bias["mean"], color="black", label=f"Bias: {bias['mean']:.2f} ml")
+    if limits := bias["limits_of_agreement"]:
+        axes.axhline(
+            limits[0], color="black", linestyle="--", label="95% limits: {:.2f} to {:.2f} ml".format(*limits)
+        )
+        axes.axhline(limits[1], color="black", linestyle="--")
+    axes.set(xlabel="Mean of the two volumes (ml)", ylabel="Predicted − reference (ml)")
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     _tidy(axes)
     return figure
 

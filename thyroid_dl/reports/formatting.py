@@ -22,6 +22,9 @@ METRIC_TITLES = {
     "interactions": "Interactions per image",
     "share_found": "Share of nodules found",
     "false_finds_per_image": "False finds per image",
+    "absolute_volume_error_percent": "Absolute volume error (%)",
+    "absolute_volume_error_ml": "Absolute volume error (ml)",
+    "volume_bias_ml": "Volume bias (ml)",
 }
 
 

@@ -55,6 +55,9 @@ def _findings(inspection: Mapping[str, Any]) -> list[str]:
     notes = [inspection["split_problem"]] if inspection["split_problem"] else []
     if unusable := inspection["unusable"]:
         notes.append(f"Unusable: {counted(len(unusable), 'case')}. The first: {unusable[0]['reason']}")
+    if reasons := inspection["no_spacing"]:
+        case, reason = next(iter(reasons.items()))
+        notes.append(f"In pixels only: {counted(len(reasons), 'case')}. The first, {case}: {reason}.")
     if duplicates := inspection["duplicates"]:
         notes.append(
             f"Duplicates: {counted(len(duplicates), 'group')} of copies or near-copies of one picture."

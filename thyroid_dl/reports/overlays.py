@@ -8,10 +8,13 @@ import numpy as np
 from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.geometry.scan import Scan
 from thyroid_dl.io.masks import Colour, label_colour
+from thyroid_dl.reports.rendering import render_surfaces
 
 Regions = Mapping[str, np.ndarray]
+Outlines = list[tuple[np.ndarray, Colour]]
 
 REFERENCE_COLOUR = (60, 255, 120)
+_VIEW_WIDTH = 480
 
 
 def overlay(
@@ -19,20 +22,50 @@ def overlay(
 ) -> np.ndarray:
     """uint8 RGB, with each region in its label's colour and the reference in green.
 
-    It is at the scan's own size unless a `width` is given. A stack shows its frame with the most marked.
+    It is at the scan's own size unless a `width` is given. A cine loop or sweep shows its frame with the
+    most marked, and a volume three such slices at right angles and the regions' surfaces.
     """
     outlines = [(region, REFERENCE_COLOUR) for region in (reference or {}).values()]
-    outlines += [(region, label_colour(labels.values[name])) for name, region in regions.items()]
+    found = [(region, label_colour(labels.values[name])) for name, region in regions.items()]
+    outlines += found
+    if scan.kind == "volume":
+        return _volume_views(scan, outlines, found, width or _VIEW_WIDTH)
     if scan.pixels.ndim == 3:
         index = int(np.argmax(sum(region.sum((1, 2)) for region, _ in outlines)))
         scan, outlines = scan.frame(index), [(region[index], colour) for region, colour in outlines]
+    size = _size(scan, width)
+    if scan.tissue is None:
+        return draw_outlines(scan.pixels, outlines, size)
+    return (
+        draw_outlines(scan.pixels * scan.tissue, outlines, size) * (_resize(scan.tissue, size) > 0)[..., None]
+    )
+
+
+def _volume_views(scan: Scan, outlines: Outlines, surfaces: Outlines, width: int) -> np.ndarray:
+    """Two rows of two views, each `width` wide. The slices are to one scale, with later slices at the top."""
     pixels = scan.pixels if scan.tissue is None else scan.pixels * scan.tissue
-    return draw_outlines(pixels, outlines, _size(scan, width))
+    height = width * 3 // 4
+    extents_mm = np.multiply(scan.shape, scan.spacing_mm or 1)
+    scale = 0.97 * min(height / extents_mm[:2].max(), width / extents_mm[1:].max())
+    views = np.zeros((4, height, width, 3), np.uint8)
+    for axis, view in enumerate(views[:3]):
+        others = tuple(other for other in range(3) if other != axis)
+        marked = sum((region.sum(others) for region, _ in outlines), np.zeros(scan.shape[axis]))
+        index = int(marked.argmax()) if marked.any() else scan.shape[axis] // 2
+        upright = slice(None, None, -1 if axis else 1)
+        rows, columns = (max(1, round(extents_mm[other] * scale)) for other in others)
+        in_slice = [(region.take(index, axis)[upright], colour) for region, colour in outlines]
+        top, left = (height - rows) // 2, (width - columns) // 2
+        drawn = draw_outlines(pixels.take(index, axis)[upright], in_slice, (columns, rows))
+        view[top : top + rows, left : left + columns] = drawn
+        cv2.putText(
+            view, f"{'zyx'[axis]} = {index}", (6, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 160)
+        )
+    views[3] = render_surfaces(scan, surfaces, (width, height))
+    return np.vstack([np.hstack(list(views[:2])), np.hstack(list(views[2:]))])
 
 
-def draw_outlines(
-    pixels: np.ndarray, outlines: list[tuple[np.ndarray, Colour]], size: tuple[int, int]
-) -> np.ndarray:
+def draw_outlines(pixels: np.ndarray, outlines: Outlines, size: tuple[int, int]) -> np.ndarray:
     """Resize `(height, width)` grey values to `size`, which is width first, and outline each region."""
     grey = np.rint(_resize(pixels, size) * 255).astype(np.uint8)
     canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)

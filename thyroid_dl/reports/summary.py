@@ -47,6 +47,8 @@ def summarise_scores(evaluation: Evaluation) -> str:
     lines = [f"{metrics['method']} on {describe_cases(metrics)}"]
     for label, scores in metrics["labels"].items():
         line = f"  {label}: Dice {estimate(scores['dice'])}, HD95 {number(scores['hd95']['mean'])} {metrics['distance_unit']}"
+        if error := scores.get("absolute_volume_error_percent"):
+            line += f", volume error {number(error['mean'])}%"
         if floor := metrics["floor"]:
             line += (
                 f"; the floor, {floor['method']}, has Dice {number(floor['labels'][label]['dice']['mean'])}"

@@ -1,0 +1,3 @@
+name: bright
+_target_: bright_model.Bright
+labels: [thyroid]

@@ -1,0 +1,66 @@
+"""The report on reconstructed or segmented volumes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.reports.formatting import counted
+from thyroid_dl.reports.page import label_colours, write_page
+
+_MOST_OBJECTS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class VolumeSection:
+    """One volume's picture, what is worth saying about it, and its rows of measurements.csv."""
+
+    case: str
+    picture_uri: str
+    facts: list[str]
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+def write_volume_report(
+    path: Path,
+    sections: Sequence[VolumeSection],
+    labels: Labels | None,
+    failures: Sequence[str],
+    subjects: pd.DataFrame | None = None,
+) -> None:
+    write_page(
+        path,
+        "volumes.html",
+        count=counted(len(sections), "volume"),
+        sections=sections,
+        notes=failures,
+        colours=label_colours(labels) if labels else {},
+        subjects=[] if subjects is None else subjects.to_dict("records"),
+        most_objects=_MOST_OBJECTS_SHOWN,
+    )
+
+
+def describe_volumes(rows: Sequence[dict[str, Any]]) -> list[str]:
+    """A line for each label, such as `thyroid: 14.20 ml in 2 objects`."""
+    lines = []
+    for label in dict.fromkeys(row["label"] for row in rows):
+        own = [row for row in rows if row["label"] == label]
+        line = f"{label}: {sum(row['volume_ml'] for row in own):.2f} ml in {counted(len(own), 'object')}"
+        if truncated := sum(row["truncated"] for row in own):
+            line += f", {truncated} truncated by the edge of the scan"
+        lines.append(line)
+    return lines or ["The model predicted nothing."]
+
+
+def describe_subjects(subjects: pd.DataFrame | None) -> list[str]:
+    lines = []
+    for row in [] if subjects is None else subjects.to_dict("records"):
+        volumes = {part: row[f"{part}_ml"] for part in ("left", "right", "total")}
+        listed = ", ".join(
+            f"{part} {'unknown' if pd.isna(ml) else f'{ml:.2f} ml'}" for part, ml in volumes.items()
+        )
+        lines.append(f"Subject {row['subject']}: {listed}{' (truncated)' * row['truncated']}")
+    return lines
