@@ -1,0 +1,26 @@
+# @package _global_
+# Poudel 2019, chapter 4, with chapter F's training and post-processing.
+defaults:
+  - override /augment: none
+  - override /model: fcnn
+
+model:
+  network:
+    window: 1  # A patch of 22 px.
+    width: 32
+    dropout: 0.25
+    batch_norm: false
+    standardise_patches: true
+  view:
+    _target_: thyroid_dl.data.native_crops.NativeCrops
+    size: 80  # 16 patches.
+    draws_per_epoch: 10  # As many patches as a 256×256 frame has. A 760×500 frame needs 60.
+  learning_rate: 1.0e-3  # Adam's default. The thesis gives neither this nor the batch size.
+  weight_decay: 0.0
+  warmup_share: 0.0
+  cosine_decay: false
+  dice_weight: 0.0
+  mirror: false
+  threshold: 0.6
+  largest_piece_only: true
+  training: {max_epochs: 20, batch_size: 8}

@@ -1,0 +1,6 @@
+defaults:
+  - ar_hosa
+  - _self_
+
+name: hosa
+features: [hosa]

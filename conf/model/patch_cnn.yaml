@@ -1,0 +1,26 @@
+name: patch_cnn
+_target_: thyroid_dl.models.patch_network.PatchSegmenter
+labels: null
+network:
+  _target_: thyroid_dl.networks.patch_cnn.PatchCnn
+  patch_size: 20
+  stride: ${full_or_cpu:2,4}
+  training_stride: 8
+  width: ${full_or_cpu:32,16}
+  dropout: 0.0
+  batch_norm: true
+  standardise_patches: false
+view:
+  _target_: thyroid_dl.data.views.Resized
+  size: 64  # So small that a patch shows the gland's neighbours too.
+learning_rate: 3.0e-3
+weight_decay: 0.05
+warmup_share: 0.1
+cosine_decay: true
+dice_weight: 1.0
+mirror: true
+threshold: 0.5
+largest_piece_only: false
+training:
+  max_epochs: ${full_or_cpu:60,8}
+  batch_size: 4

@@ -1,0 +1,68 @@
+"""The thesis's eight classifiers (Poudel 2019, section 3.3.2 and Table E.4)."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.cluster import KMeans
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from thyroid_dl.errors import InputError, nearest
+
+CLASSIFIERS: dict[str, Callable[[], BaseEstimator]] = {
+    "kmeans": partial(KMeans, n_clusters=2, n_init=4),
+    "naive_bayes": GaussianNB,
+    "adaboost": AdaBoostClassifier,
+    "lda": LinearDiscriminantAnalysis,
+    "bagging": partial(BaggingClassifier, n_estimators=50),
+    "svm": partial(SVC, C=0.7),
+    "ann": partial(MLPClassifier, (15, 15), max_iter=30, learning_rate_init=3e-3, alpha=0.01),
+    "random_forest": partial(
+        RandomForestClassifier, 200, max_depth=10, min_samples_split=4, min_samples_leaf=2
+    ),
+}
+
+
+def make_classifier(name: str, options: Mapping[str, Any], seed: int) -> Pipeline:
+    """A classifier of standardised features. `options` are scikit-learn's own parameters."""
+    if name not in CLASSIFIERS:
+        raise InputError(f"There is no classifier {name!r}. {nearest(name, CLASSIFIERS)}")
+    classifier = CLASSIFIERS[name]()
+    known = classifier.get_params()
+    for option in options.keys() - known.keys():
+        raise InputError(f"The classifier {name} has no option {option!r}. {nearest(option, known)}")
+    if "random_state" in known:
+        classifier.set_params(random_state=seed)
+    return make_pipeline(StandardScaler(), classifier.set_params(**options))
+
+
+def fit_classifier(classifier: Pipeline, features: np.ndarray, inside: np.ndarray) -> Pipeline:
+    """K-means ignores `inside` while it clusters. It only decides which cluster is called 1."""
+    if not np.ptp(features, axis=0).any():
+        raise InputError("All training patches have the same texture. Check that the pictures are not blank.")
+    # The ANN's epochs are a budget, so reaching their end is no news.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        classifier.fit(features, inside)
+    if isinstance(clusters := classifier[-1], KMeans) and np.mean(clusters.labels_ == inside) < 0.5:
+        clusters.cluster_centers_ = clusters.cluster_centers_[::-1].copy()
+    return classifier
+
+
+def classify(classifier: Pipeline, features: np.ndarray) -> np.ndarray:
+    """A score in [0, 1] for each row of features. The classifier's own decision changes at one half."""
+    if hasattr(classifier, "predict_proba"):
+        return classifier.predict_proba(features)[:, 1]
+    if hasattr(classifier, "decision_function"):
+        return expit(classifier.decision_function(features))
+    return classifier.predict(features)

@@ -1,0 +1,74 @@
+"""The texture features of a whole picture, and their cache on disk."""
+
+import hashlib
+import inspect
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from thyroid_dl.classical.autoregressive import ArFeatures
+from thyroid_dl.classical.bispectrum import HosaFeatures
+from thyroid_dl.classical.patches import PatchGrid
+from thyroid_dl.classical.texture import Texture
+
+Extractor = Callable[[np.ndarray], np.ndarray]
+
+EXTRACTORS: dict[str, Extractor] = {"ar": ArFeatures(), "hosa": HosaFeatures()}
+
+# Batches this small keep every intermediate array in the processor's cache.
+BATCH = 64
+
+
+def measure_texture(
+    picture: np.ndarray, grid: PatchGrid, extractors: Sequence[Extractor], cache_dir: Path | None = None
+) -> Texture:
+    """The features of a `(height, width)` picture. Each extractor is cached apart, so sets share entries."""
+    features = [
+        extract(picture, grid, extractor)
+        if cache_dir is None
+        else extract_once(picture, grid, extractor, cache_dir)
+        for extractor in extractors
+    ]
+    return Texture(np.concatenate(features, axis=2), grid.cut(picture).any(axis=(2, 3)))
+
+
+def extract(picture: np.ndarray, grid: PatchGrid, extractor: Extractor) -> np.ndarray:
+    """Features as `(rows, columns, features)`. All black patches are alike, so only one is measured."""
+    patches = grid.cut(picture)
+    black = extractor(np.zeros((1, grid.size, grid.size))).astype(np.float32)
+    features = np.tile(black, (*patches.shape[:2], 1))
+    rows, columns = patches.any(axis=(2, 3)).nonzero()
+    for start in range(0, len(rows), BATCH):
+        batch = rows[start : start + BATCH], columns[start : start + BATCH]
+        features[batch] = extractor(patches[batch])
+    return features
+
+
+def extract_once(picture: np.ndarray, grid: PatchGrid, extractor: Extractor, cache_dir: Path) -> np.ndarray:
+    """An entry is named by the pixels, the parameters and the code, so it cannot go stale."""
+    recipe = (
+        picture.shape,
+        picture.dtype,
+        grid,
+        extractor,
+        module_source(type(extractor)),
+        module_source(PatchGrid),
+    )
+    entry = cache_dir / f"{hashlib.sha256(repr(recipe).encode() + picture.tobytes()).hexdigest()}.npy"
+    if entry.exists():
+        return np.load(entry)
+    features = extract(picture, grid, extractor)
+    cache_dir.mkdir(parents=True, exist_ok=True)
+    # Renaming is atomic: neither a kill nor a second process can leave half an entry.
+    partial = cache_dir / f"{uuid.uuid4()}.partial.npy"
+    np.save(partial, features)
+    partial.replace(entry)
+    return features
+
+
+@cache
+def module_source(member: type) -> str:
+    return Path(inspect.getfile(member)).read_text(encoding="utf-8")
