@@ -19,6 +19,7 @@ OUTSIDE_CLICK_MARGIN_PX = (10, 40)
 LARGEST_BOX_MARGIN = 0.3
 INSIDE_CLICKS = 2
 OUTSIDE_CLICKS = 3
+SCRIBBLE_EVERY_FRAMES = 10
 
 
 def simulate_prompts(
@@ -26,10 +27,10 @@ def simulate_prompts(
 ) -> list[Prompt]:
     """One prompt for each piece of `region`, a boolean `(height, width)` or `(frames, height, width)`.
 
-    An object in a stack is marked on the frame where it is largest. Specks get no prompt, unless there is
-    nothing else.
+    An object in a stack is marked on the frame where it is largest; scribbles are also drawn on every tenth
+    frame from there. Specks get no prompt, unless there is nothing else.
     """
-    pieces = list(_pieces(region))
+    pieces = list(_pieces(region, SCRIBBLE_EVERY_FRAMES if kind == "scribbles" else len(region)))
     smallest = SMALLEST_PIECE_PX * pixel_scale(region.shape) ** 2
     smallest = min(smallest, max((piece.sum() for _, piece in pieces), default=0))
     prompts = []
@@ -51,15 +52,17 @@ def simulate_prompts(
     return prompts
 
 
-def _pieces(region: np.ndarray) -> Iterator[tuple[int | None, np.ndarray]]:
+def _pieces(region: np.ndarray, every: int) -> Iterator[tuple[int | None, np.ndarray]]:
     objects = label_pieces(region)
     for number, window in enumerate(ndimage.find_objects(objects), 1):
         if region.ndim == 2:
             yield None, objects == number
             continue
-        frame = window[0].start + int((objects[window] == number).sum((1, 2)).argmax())
-        for _, piece in _pieces(objects[frame] == number):
-            yield frame, piece
+        first, stop = window[0].start, window[0].stop
+        largest = int((objects[window] == number).sum((1, 2)).argmax())
+        for frame in range(first + largest % every, stop, every):
+            for _, piece in _pieces(objects[frame] == number, every):
+                yield frame, piece
 
 
 def _depth(piece: np.ndarray) -> np.ndarray:

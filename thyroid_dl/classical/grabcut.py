@@ -1,0 +1,129 @@
+"""Graph cut (Poudel's thesis, A.2.2): GrabCut from a stroke in the gland and a loop around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from thyroid_dl.classical.propagation import Track, follow, interpolate, is_lost, loose_ends, neighbours
+from thyroid_dl.classical.regions import fill_holes, pieces_touching, radius, signed_distance, window_around
+from thyroid_dl.classical.settings import check_settings
+from thyroid_dl.classical.working_grid import is_blank, resize_frames, to_working_grid
+from thyroid_dl.geometry.prompt import Prompt, draw_strokes, fill_loops
+
+_MIXTURE_COMPONENTS = 5  # OpenCV's; each class needs at least this many pixels.
+_POSITION_WEIGHT = 0.25  # Any more, and position would outweigh grey in the edges' weights.
+
+
+@dataclass(frozen=True)
+class GrabCutParameters:
+    """Lengths are pixels of a frame resampled to `working_side`² pixels.
+
+    Attributes:
+        surround: How far outside the loop the background mixture looks. None: the whole frame.
+        start_reach: The first foreground goes this share of the way from the stroke to the loop.
+        context_window: The window of a local mean that, with position, joins grey as a pixel's colour.
+            None leaves grey alone.
+        lost_contrast: In a stack, the gland is lost when the stroke's grey shifts by this share. None: never.
+    """
+
+    working_side: int = 256
+    iterations: int = 2
+    surround: int | None = 8
+    start_reach: float = 0.6
+    context_window: int | None = 9
+    lost_contrast: float | None = 0.25
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_settings(self, above={"working_side": 15, "iterations": 0})
+
+
+def segment_frame(
+    frame: np.ndarray, stroke: np.ndarray, loop: np.ndarray, parameters: GrabCutParameters
+) -> np.ndarray:
+    """The region around the mask `stroke`, within the filled mask `loop`, in a `(height, width)` frame."""
+    image = to_working_grid(frame, parameters.working_side)
+    stroke, loop = resize_frames(stroke, image.shape) > 0, resize_frames(loop, image.shape) > 0.5
+    region = np.zeros_like(stroke)
+    if (stroke & loop).any() and not is_blank(image[loop]):
+        window = window_around(loop | stroke, parameters.surround or max(image.shape))
+        position = stroke_to_loop(stroke[window], loop[window])
+        marks = trimap(position, parameters.start_reach)
+        region[window] = cut(colours(image[window], position, parameters.context_window), marks, parameters)
+    return resize_frames(fill_holes(pieces_touching(region, stroke)), frame.shape) > 0.5
+
+
+def segment_stack(frames: np.ndarray, prompts: Sequence[Prompt], parameters: GrabCutParameters) -> np.ndarray:
+    """Interpolate the scribbles between the marked frames, and carry the result on beyond the outermost."""
+
+    def advance(grey: float, region: np.ndarray, _: int, index: int) -> np.ndarray:
+        stroke, loop = scribbles_from(region)
+        if is_lost(frames[index][stroke], grey, parameters.lost_contrast):
+            return np.zeros_like(region)
+        return segment_frame(frames[index], stroke, loop, parameters)
+
+    marked = [prompt.frame or 0 for prompt in prompts]
+    strokes = [draw_strokes(prompt.inside_strokes, frames.shape[1:]) for prompt in prompts]
+    loops = [fill_loops(prompt.outside_strokes, frames.shape[1:]) for prompt in prompts]
+    regions = [
+        segment_frame(frames[marked[n]], strokes[n], loops[n], parameters) for n in range(len(prompts))
+    ]
+    pairs = neighbours(marked, loops)
+    tracks = [
+        Track(marked[n], direction, regions[n], partial(advance, frames[marked[n]][strokes[n]].mean()))
+        for n, direction in loose_ends(len(prompts), pairs)
+    ]
+    found = follow(tracks, frames.shape)
+    for index, region in zip(marked, regions, strict=True):
+        found[index] |= region
+    for first, last in pairs:
+        gap = marked[last] - marked[first]
+        between = interpolate(strokes[first], strokes[last], gap), interpolate(loops[first], loops[last], gap)
+        for index, (stroke, loop) in enumerate(zip(*between, strict=True), marked[first] + 1):
+            found[index] |= segment_frame(frames[index], stroke, loop, parameters)
+    return found
+
+
+def stroke_to_loop(stroke: np.ndarray, loop: np.ndarray) -> np.ndarray:
+    """How far each pixel is on the way from the stroke, 0, to the loop and beyond, 1."""
+    from_stroke = ndimage.distance_transform_edt(~stroke)
+    to_loop = ndimage.distance_transform_edt(np.pad(loop, 1))[1:-1, 1:-1]
+    return from_stroke / np.maximum(from_stroke + to_loop, 1)
+
+
+def trimap(position: np.ndarray, start_reach: float) -> np.ndarray:
+    """OpenCV's marks: certain on the stroke and outside the loop, and a first guess between them."""
+    cases = [position == 0, position == 1, position < start_reach]
+    return np.select(cases, [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD], cv2.GC_PR_BGD).astype(np.uint8)
+
+
+def colours(image: np.ndarray, position: np.ndarray, context_window: int | None) -> np.ndarray:
+    """The three 8-bit channels z of equations A.6 and A.7."""
+    channels = [image] * 3
+    if context_window is not None:
+        channels = [image, ndimage.uniform_filter(image, context_window), _POSITION_WEIGHT * position]
+    return (np.dstack(channels).clip(0, 1) * 255).round().astype(np.uint8)
+
+
+def cut(colour: np.ndarray, marks: np.ndarray, parameters: GrabCutParameters) -> np.ndarray:
+    """Alternate between fitting two Gaussian mixtures and a minimum cut. OpenCV's γ is the paper's 50."""
+    foreground = (cv2.GC_FGD, cv2.GC_PR_FGD)
+    start = np.isin(marks, foreground)
+    if min(start.sum(), (~start).sum()) < _MIXTURE_COMPONENTS:
+        return np.zeros_like(start)
+    cv2.setRNGSeed(parameters.seed)
+    mixtures = np.zeros((1, 65)), np.zeros((1, 65))
+    marks, _, _ = cv2.grabCut(
+        colour, marks, (0, 0, 0, 0), *mixtures, parameters.iterations, cv2.GC_INIT_WITH_MASK
+    )
+    return np.isin(marks, foreground)
+
+
+def scribbles_from(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stroke and a filled loop for the next frame: the region's core, and the region grown by half."""
+    distance = signed_distance(region)
+    return distance <= 0.75 * distance.min(), distance < 0.5 * radius(region)

@@ -1,0 +1,1 @@
+"""Iterative random walks on a forest's seeds (Poudel's thesis, chapter B)."""

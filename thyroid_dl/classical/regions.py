@@ -1,0 +1,39 @@
+"""Small operations on boolean masks that the gland methods share."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def signed_distance(region: np.ndarray) -> np.ndarray:
+    """Pixels to the region's edge, negative inside."""
+    if region.all() or not region.any():
+        return np.where(region, -1.0, 1.0) * sum(region.shape)
+    outside, inside = ndimage.distance_transform_edt(~region), ndimage.distance_transform_edt(region)
+    return np.where(region, 0.5 - inside, outside - 0.5)
+
+
+def radius(region: np.ndarray) -> float:
+    """That of the disc with the same area."""
+    return float(np.sqrt(region.sum() / np.pi))
+
+
+def window_around(region: np.ndarray, margin: int) -> tuple[slice, ...]:
+    """The bounding box of a region that is not empty, widened by `margin` pixels."""
+    (box,) = ndimage.find_objects(region.astype(np.uint8))
+    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+
+
+def pieces_touching(region: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    return ndimage.binary_propagation(marks & region, mask=region)
+
+
+def large_pieces(region: np.ndarray, share: float) -> np.ndarray:
+    """The pieces with at least `share` of the largest one's size."""
+    pieces, _ = ndimage.label(region)
+    sizes = np.bincount(pieces[region], minlength=1)
+    return region & (sizes >= share * sizes.max())[pieces]
+
+
+def fill_holes(region: np.ndarray) -> np.ndarray:
+    """Fill the holes in each frame of `(..., height, width)`."""
+    return ndimage.binary_fill_holes(region, axes=(-2, -1))
