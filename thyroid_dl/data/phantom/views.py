@@ -12,6 +12,7 @@ from thyroid_dl.geometry.scan import Scan
 
 TRANSVERSE = 0.0
 LONGITUDINAL = -np.pi / 2
+WIDE_PROBE_MM = 76
 
 
 def slices(
@@ -55,8 +56,8 @@ def sweep(
         unevenness: How far the speed swings about its mean, as a share of it.
     """
     rng = np.random.default_rng([neck.seed, 3, ["right", "left", "both"].index(side)])
-    (_, half_width), (_, depth_mm), (start, end) = GLAND_BOX_MM
-    centre_x, width_mm = (0, 2 * half_width) if side == "both" else (SIGNS[side] * (half_width - 23), 46)
+    _, (_, depth_mm), (start, end) = GLAND_BOX_MM
+    centre_x, width_mm = (0, WIDE_PROBE_MM) if side == "both" else (SIGNS[side] * 15, 46)
     pixel_mm = width_mm / size
     time = np.linspace(0, 1, frames)
     progress = time + unevenness * np.sin(4 * np.pi * time) / (4 * np.pi)

@@ -1,0 +1,6 @@
+_target_: thyroid_dl.data.volume_augmentation.VolumeAugmentation
+mirror: true
+rotation_degrees: 15
+zoom: 0.2
+gamma: 0.5
+texture: 0.2

@@ -1,0 +1,58 @@
+"""Volumes or tracked sweeps of simulated necks, rendered once into the cache."""
+
+from pathlib import Path
+
+import numpy as np
+
+from thyroid_dl.data import phantom
+from thyroid_dl.data.cases import Case
+from thyroid_dl.data.sources.phantom import PhantomSource
+from thyroid_dl.errors import InputError
+from thyroid_dl.io.files import atomic, write_json
+from thyroid_dl.io.sweeps import write_sweep
+from thyroid_dl.io.volumes import write_volume
+
+
+class Phantom3d(PhantomSource):
+    """One scan of each neck's whole gland, with its exact volumes in `exact_ml/`."""
+
+    def __init__(
+        self, necks: int, first_neck: int, spacing_mm: float, sweeps: bool, frames: int, tilt_deg: float
+    ) -> None:
+        if not 0.15 <= spacing_mm <= 3:
+            raise InputError(f"data.spacing_mm is {spacing_mm}. Choose from 0.15 to 3 mm.")
+        if not 10 <= frames <= 2000 or not 0 <= tilt_deg <= 45:
+            raise InputError("Choose data.frames from 10 to 2000, and data.tilt_deg from 0 to 45.")
+        variant = (
+            f"sweeps-{spacing_mm:g}mm-{frames}-{tilt_deg:g}deg" if sweeps else f"volumes-{spacing_mm:g}mm"
+        )
+        super().__init__(necks, first_neck, variant)
+        self.spacing_mm = spacing_mm
+        self.sweeps = sweeps
+        self.frames = frames
+        self.tilt_deg = tilt_deg
+
+    def neck_cases(self, number: int) -> list[Case]:
+        subject, split = self.subject_and_split(number)
+        image = self.root / "images" / f"{subject}{'.igs.mha' if self.sweeps else '.nii.gz'}"
+        mask = self.root / "masks" / f"{subject}.nii.gz"
+        exact = self.root / "exact_ml" / f"{subject}.json"
+        if not all(path.exists() for path in (image, mask, exact)):
+            neck = phantom.Neck(number)
+            with atomic(image) as image_file, atomic(mask) as mask_file:
+                (self._write_sweep if self.sweeps else self._write_volume)(neck, image_file, mask_file)
+            nodules = [nodule.volume_ml for nodule in neck.nodules]
+            write_json(exact, {"thyroid": neck.volume_ml, "lobes": neck.lobe_volumes_ml, "nodules": nodules})
+        return [Case(subject, image, mask, subject, split)]
+
+    def _write_volume(self, neck: phantom.Neck, image: Path, mask: Path) -> None:
+        scan, label_map = phantom.volume(neck, self.spacing_mm)
+        write_volume(image, scan.pixels, scan)
+        write_volume(mask, label_map, scan)
+
+    def _write_sweep(self, neck: phantom.Neck, image: Path, mask: Path) -> None:
+        tilt_deg = np.random.default_rng(neck.seed).uniform(-self.tilt_deg, self.tilt_deg)
+        size = round(phantom.WIDE_PROBE_MM / self.spacing_mm)
+        scan, label_maps = phantom.sweep(neck, self.frames, size, tilt_deg=tilt_deg)
+        write_sweep(image, np.rint(scan.pixels * 255).astype(np.uint8), np.asarray(scan.poses))
+        write_volume(mask, label_maps, scan)
