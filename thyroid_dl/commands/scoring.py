@@ -1,7 +1,7 @@
-"""What train, evaluate and compare share: choosing the cases, scoring a method beside its floor, reporting."""
+"""What train, evaluate and compare share: choosing cases, scoring a method beside its floor, reporting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,7 @@ class Bench:
     cases: Sequence[Case]
     config: Config
     external: bool = False
+    _floor_scores: dict[object, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def choose(
@@ -75,9 +76,7 @@ class Bench:
     def method(self, model: Segmenter) -> ModelMethod:
         return ModelMethod(model, self.data.labels, self.config["seed"])
 
-    def score(
-        self, name: str, method: ModelMethod | SavedMasks, masks: Path, with_floor: bool = True
-    ) -> Evaluation:
+    def score(self, name: str, method: ModelMethod | SavedMasks, masks: Path) -> Evaluation:
         scores = self._evaluate(method, method.names, masks)
         model = method.model if isinstance(method, ModelMethod) else None
         about = {
@@ -87,7 +86,7 @@ class Bench:
             "prompt": model and model.prompt_kind,
             "left_out": self._left_out(),
         }
-        floor = self._floor(model, method.names) if with_floor and not (model and model.is_floor) else None
+        floor = self._floor(model, method.names) if not (model and model.is_floor) else None
         return replace(scores, metrics=about | scores.metrics | {"floor": floor})
 
     def write(self, evaluation: Evaluation, folder: Path, masks: Path, history: Path | None = None) -> None:
@@ -108,14 +107,14 @@ class Bench:
         return evaluate_method(method, self.data, self.cases, scorer, masks)
 
     def _floor(self, model: Segmenter | None, names: dict[str, str]) -> dict[str, Any] | None:
-        if model is not None and model.prompt_kind:
-            name, floor = "prompt_only", self.method(PromptOnly(model.labels, model.prompt_kind))
-        elif self.mean_mask is not None:
-            name, floor = "mean_mask", self.method(self.mean_mask)
-        else:
+        kind = model.prompt_kind if model else None
+        floor = PromptOnly(self.data.labels.only(names), kind) if kind else self.mean_mask
+        if floor is None:
             return None
-        labels = self._evaluate(floor, names, None).metrics["labels"]
-        return {"method": name, "labels": {label: labels[label] for label in names}}
+        if (key := (kind, *names.items())) not in self._floor_scores:
+            self._floor_scores[key] = self._evaluate(self.method(floor), names, None).metrics["labels"]
+        labels = {label: self._floor_scores[key][label] for label in names}
+        return {"method": "prompt_only" if kind else "mean_mask", "labels": labels}
 
     def _left_out(self) -> list[dict[str, str]]:
         left_out = [{"case": case.case, "reason": case.reason} for case in self.data.left_out]

@@ -48,13 +48,14 @@ def score_table(metrics: Mapping[str, Any], seconds_per_image: float | None) -> 
     return pd.DataFrame(rows)
 
 
+def interval_text(mean: float, low: float, high: float) -> str:
+    return estimate({"mean": mean, "ci95": None if pd.isna(low) else (low, high)})
+
+
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The main columns as text. A column that no row has is left out."""
     units = table["distance_unit"].dropna()
-    intervals = [
-        None if pd.isna(low) else (low, high) for low, high in table[["dice_low", "dice_high"]].to_numpy()
-    ]
-    dice = [estimate({"mean": mean, "ci95": ci}) for mean, ci in zip(table["dice"], intervals, strict=True)]
+    dice = [interval_text(*row) for row in table[["dice", "dice_low", "dice_high"]].to_numpy()]
     if "status" in table:
         dice = [
             text if status == "ok" else status for text, status in zip(dice, table["status"], strict=True)

@@ -1,0 +1,24 @@
+# Examples:
+#   thyroid-dl compare 'models=[hosa,fcnn,unet2d]' experiment=cpu data=tg3k data.root=tg3k
+#   thyroid-dl compare 'runs=[runs/seed0,runs/seed1]' 'predictions=[nnunet-masks]' group_by=scanner
+#   thyroid-dl compare 'models=[ar,paper/ar]' model.classifier=svm output=texture
+#
+# train's keys (experiment=, model.*, trainer.*) go to each model that has them.
+# Run the same command with the same output= to go on after a failure.
+defaults:
+  - _self_
+  - data: phantom
+
+models: []                # Model names, or paper/NAME for a paper's recipe. They are fitted as needed.
+runs: []                  # Run folders. The first one's data are the default for data=.
+predictions: []           # Folders of other tools' masks, named after the cases.
+prediction_labels: null   # Their values, as in {nodule:1}, where they are not the data's.
+split: null               # train, val, test or all. By default test, or all on data that no run saw.
+group_by: null            # A column of the manifest to split the scores by.
+output: null              # By default a new folder under outputs/.
+seed: 0                   # Of fitting, and of simulated prompts.
+tolerance_mm: 1.0         # Of the surface Dice, where every case has a spacing.
+tolerance_px: 2.0         # And where not.
+partition_metrics: false  # Add the Rand index, consistency error, variation of information and boundary error.
+device: auto              # cpu, cuda or mps.
+trust: false              # Let the runs name any code.

@@ -1,0 +1,133 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import TINY_NETWORK, TINY_PHANTOM, disc_case, disc_folder, read_csv, read_json, save
+
+DATA = ("data=manifest", "data.root=set/cases.csv")
+
+
+@pytest.fixture
+def tools(cli):
+    """Twelve test subjects on two scanners, with the masks of an exact tool and of one that errs on B."""
+    names = [f"c{index:02d}" for index in range(16)]
+    disc_folder("set", names)
+    rows = ["image,mask,subject,split,Scanner"]
+    for index, name in enumerate(names):
+        split = "test" if index < 12 else "val" if index == 12 else "train"
+        rows.append(f"images/{name}.png,masks/{name}.png,{name},{split},{'AB'[index % 2]}")
+        disc = disc_case(index)[1]
+        save(f"exact, v1/{name}.png", disc)
+        save(f"R&D_<b>/{name}.png", np.roll(disc, 1 + 5 * (index % 2), axis=1))
+    Path("set/cases.csv").write_text("\n".join(rows))
+    return "predictions=[R&D_<b>,exact, v1]"
+
+
+def rows_by_method(path, label=None):
+    return {row["method"]: row for row in read_csv(path) if label in (None, row["label"])}
+
+
+def test_methods_are_ranked_paired_and_grouped_beside_the_floor(cli, tools):
+    cli("compare", tools, *DATA, "group_by=scanner", "output=out").succeeds()
+    table = rows_by_method("out/comparison.csv")
+    assert list(table) == ["exact, v1", "R&D_<b>", "mean_mask"]
+    alone = read_json("out/R&D_<b>/metrics.json")["labels"]["foreground"]["dice"]
+    assert [float(table["R&D_<b>"][key]) for key in ("dice", "dice_low", "dice_high")] == pytest.approx(
+        [alone["mean"], *alone["ci95"]]
+    )
+
+    pair = read_csv("out/differences.csv")[0]
+    assert float(pair["difference"]) == pytest.approx(1 - alone["mean"])
+    assert (float(pair["p"]), float(pair["p_corrected"]), pair["verdict"]) == (
+        2 / 2**12,
+        3 * 2 / 2**12,
+        "better",
+    )
+
+    groups = {
+        row["group"]: float(row["dice"]) for row in read_csv("out/groups.csv") if row["method"] == "R&D_<b>"
+    }
+    assert groups["A"] > 0.9 > 0.75 > groups["B"]
+    assert r"R\&D\_\textless{}b\textgreater{}" in Path("out/comparison.tex").read_text()
+    assert r"R\&D\_\<b\>" in Path("out/comparison.md").read_text()
+    assert "_<b>" not in Path("out/report.html").read_text()
+    cli("compare", tools, *DATA, "group_by=scaner").fails("Did you mean scanner")
+
+
+def test_a_failing_method_is_a_marked_row_and_running_again_continues(cli, tools):
+    command = (
+        "compare",
+        tools,
+        "models=[unet2d]",
+        *TINY_NETWORK,
+        "trainer.max_epochs=1",
+        *DATA,
+        "output=out",
+    )
+    shutil.move("exact, v1/c03.png", "c03.png")
+    cli(*command).fails("exact, v1 failed", "c03")
+    table = rows_by_method("out/comparison.csv")
+    assert (table["exact, v1"]["status"], table["exact, v1"]["dice"], table["unet2d"]["status"]) == (
+        "failed",
+        "",
+        "ok",
+    )
+    fitted_at = Path("out/unet2d/run/checkpoints/last.ckpt").stat().st_mtime_ns
+
+    shutil.move("c03.png", "exact, v1/c03.png")
+    cli(*command).succeeds()
+    again = rows_by_method("out/comparison.csv")
+    assert (again["exact, v1"]["dice"], again["unet2d"]) == ("1.0", table["unet2d"])
+    assert Path("out/unet2d/run/checkpoints/last.ckpt").stat().st_mtime_ns == fitted_at
+
+    cli(*command, "model.dice_weight=2").fails("another comparison", "model.dice_weight of unet2d")
+    cli(*command, "split=val").fails("another comparison", "split")
+    save("set/masks/c00.png", disc_case(1)[1])
+    cli(*command).fails("another comparison", "data")
+
+
+def test_runs_that_differ_only_by_seed_form_one_row(cli, phantom_run):
+    for seed in (0, 1):
+        cli(
+            "train", *TINY_PHANTOM, *TINY_NETWORK, "trainer.max_epochs=2", f"seed={seed}", f"output=s{seed}"
+        ).succeeds()
+    printed = cli("compare", f"runs=[s0,{phantom_run},s1]", "output=out").succeeds().out
+    table = rows_by_method("out/comparison.csv", "thyroid")
+    assert {name: row["seeds"] for name, row in table.items()} == {
+        "unet2d-s0": "2",
+        "unet2d-phantom": "1",
+        "mean_mask": "1",
+    }
+    by_seed = [
+        read_json(f"out/unet2d-s0/seed{seed}/metrics.json")["labels"]["thyroid"]["dice"]["mean"]
+        for seed in (0, 1)
+    ]
+    assert float(table["unet2d-s0"]["dice"]) == pytest.approx(np.mean(by_seed))
+    assert "too few subjects" in printed
+
+
+def test_prompted_methods_stand_apart_with_their_own_floor(cli):
+    cli("compare", "models=[grabcut]", *TINY_PHANTOM, "data.labels=[thyroid]", "output=out").succeeds()
+    table = rows_by_method("out/comparison.csv")
+    assert {name: row["prompt"] for name, row in table.items()} == {
+        "mean_mask": "",
+        "grabcut": "scribbles",
+        "prompt_only": "scribbles",
+    }
+    assert float(table["grabcut"]["interactions"]) == float(table["prompt_only"]["interactions"]) >= 2
+    assert [{row["method"], row["other"]} for row in read_csv("out/differences.csv")] == [
+        {"grabcut", "prompt_only"}
+    ]
+
+
+def test_a_run_fitted_on_a_scored_subject_is_refused(cli, phantom_run):
+    cli("compare", f"runs=[{phantom_run}]", "split=all", "output=out").fails("subject neck000")
+    cli("compare", "models=[unet2d]", *TINY_PHANTOM, "split=all", "output=out").fails("split=all")
+    assert not Path("out").exists()
+
+
+def test_slips_are_refused_before_any_work(cli):
+    cli("compare", "models=[mean_mask,unet]").fails("Did you mean", "unet2d")
+    cli("compare", "models=[mean_mask,unet2d]", "model.learning_rat=1").fails("model.learning_rate")
+    cli("compare").fails("nothing to compare")
