@@ -1,0 +1,187 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import timm
+import torch
+import yaml
+from PIL import Image
+from support import TINY_NETWORK, TINY_PHANTOM, disc_case, disc_folder, read_csv, read_json, save
+
+from thyroid_dl.models.neural import NeuralSegmenter
+from thyroid_dl.networks.classic_unet import ClassicUNet
+
+BRIEF = (*TINY_PHANTOM, *TINY_NETWORK, "trainer.max_epochs=2")
+OFFLINE_TIMM = (*TINY_PHANTOM, "experiment=cpu", "model.view.size=64", "trainer.max_epochs=1")
+
+
+def weights(run, checkpoint="last"):
+    return torch.load(f"{run}/checkpoints/{checkpoint}.ckpt", weights_only=True)["state_dict"]
+
+
+def are_equal(first, second):
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_a_run_folder_holds_the_whole_result_and_scores_val_only(phantom_run):
+    assert read_json(phantom_run / "run.json")["format_version"] == 1
+    assert "${" not in (phantom_run / "config.yaml").read_text()
+    val = {row["case"] for row in read_csv(phantom_run / "splits.csv") if row["split"] == "val"}
+    assert {row["case"] for row in read_csv(phantom_run / "cases.csv")} == val
+
+    history = read_csv(phantom_run / "history.csv")
+    assert float(history[-1]["train_loss"]) < float(history[0]["train_loss"])
+    dice = [label["dice"]["mean"] for label in read_json(phantom_run / "metrics.json")["labels"].values()]
+    best = max(float(epoch["val_dice"]) for epoch in history if epoch["val_dice"])
+    assert np.mean([value for value in dice if value is not None]) == pytest.approx(best)
+
+
+def test_pictures_of_every_depth_and_size_train_and_predict_on_their_own_grid(cli):
+    forms = {
+        "grey": lambda grey: grey,
+        "rgb": lambda grey: np.dstack([grey] * 3),
+        "rgba": lambda grey: np.dstack([grey] * 3 + [np.full_like(grey, 255)]),
+        "sixteen_bit": lambda grey: grey.astype(np.uint16) * 257,
+        "twelve_bit": lambda grey: grey.astype(np.uint16) * 16,
+    }
+    discs = {}
+    for seed, shape in enumerate([(359, 561), (40, 33), (64, 80)] * 5):
+        form = list(forms)[seed % 5]
+        image, discs[f"{form}{seed}"] = disc_case(seed, shape)
+        save(f"set/images/{form}{seed}.png", forms[form](image))
+        save(f"set/masks/{form}{seed}.png", discs[f"{form}{seed}"])
+    image, discs["deep_colour"] = disc_case(99)
+    cv2.imwrite("set/images/deep_colour.png", np.dstack([image.astype(np.uint16)] * 3))
+    save("set/masks/deep_colour.png", discs["deep_colour"])
+
+    data = ("data=folder", "data.root=set", "data.subjects=one_per_image")
+    cli("train", *data, *TINY_NETWORK, "trainer.max_epochs=25", "output=run").succeeds()
+    cli("predict", "run=run", "input=set/images", "output=out").succeeds()
+    for name, disc in discs.items():
+        mask = Image.open(f"out/masks/{name}.png")
+        found = np.asarray(mask) == 1
+        assert (mask.mode, found.shape) == ("P", disc.shape)
+        assert (found & disc).sum() / (found | disc).sum() > 0.6, name
+
+
+def test_the_seed_alone_decides_the_weights_whatever_the_workers_and_memory(cli):
+    cli("train", *BRIEF, "seed=0", "output=first").succeeds()
+    cli("train", *BRIEF, "seed=0", "data.num_workers=2", "data.memory_gb=0", "output=second").succeeds()
+    cli("train", *BRIEF, "seed=1", "output=other").succeeds()
+    assert are_equal(weights("first"), weights("second"))
+    assert Path("first/metrics.json").read_text() == Path("second/metrics.json").read_text()
+    assert not are_equal(weights("first"), weights("other"))
+
+
+def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(cli, monkeypatch):
+    keys = (*BRIEF, "trainer.max_epochs=4", "trainer.check_val_every_n_epoch=1", "+model.network.dropout=0.2")
+    cli("train", *keys, "output=whole").succeeds()
+    step = NeuralSegmenter.training_step
+
+    def failing_step(model, *arguments):
+        if model.global_step == 5:
+            raise OSError("No space left on device")
+        return step(model, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(NeuralSegmenter, "training_step", failing_step)
+        cli("train", *keys, "output=broken").fails("No space left")
+    cli("train", "resume=broken", "seed=3").fails("Leave out seed")
+    assert "Resuming at step 4" in cli("train", "resume=broken").succeeds().out
+    assert are_equal(weights("whole"), weights("broken"))
+    assert read_csv("whole/history.csv") == read_csv("broken/history.csv")
+    cli("train", "resume=broken").fails("has finished")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        (
+            *OFFLINE_TIMM,
+            "model=nodule_unet",
+            "model.network.encoder=resnet10t",
+            "model.network.pretrained=false",
+        ),
+        (
+            *OFFLINE_TIMM,
+            "model/network=monai",
+            "+model.network.init_filters=8",
+            "trainer.precision=bf16-mixed",
+        ),
+        *[
+            (
+                *TINY_PHANTOM,
+                f"experiment=paper/{name}",
+                "model.network.channels=[4,8]",
+                "model.view.size=32",
+                "trainer.max_epochs=1",
+            )
+            for name in ("unet2d", "nodule_unet")
+        ],
+    ],
+    ids=["timm", "monai", "paper_unet2d", "paper_nodule_unet"],
+)
+def test_other_networks_and_recipes_train_and_load(cli, keys):
+    cli("train", *keys, "output=run").succeeds()
+    cli("evaluate", "run=run", "split=val", "output=scores").succeeds()
+    assert read_csv("scores/cases.csv") == read_csv("run/cases.csv")
+
+
+def test_the_thesis_unet_has_23_convolutions():
+    network = ClassicUNet(1, 1, 2, [2, 4, 8, 16, 32], 0.25, 0.25)
+    assert sum(isinstance(layer, torch.nn.Conv2d) for layer in network.modules()) == 23
+
+
+def test_local_encoder_weights_are_the_start_and_the_run_no_longer_needs_them(cli):
+    encoder = timm.create_model("resnet10t")
+    torch.save(encoder.state_dict(), "my weights.pth")
+    keys = (
+        "model.network.encoder=resnet10t",
+        "model.network.weights=my weights.pth",
+        "model.learning_rate=0",
+    )
+    cli("train", *OFFLINE_TIMM, *keys, "output=run").succeeds()
+    assert torch.equal(
+        weights("run")["network.encoder.layer1.0.conv1.weight"], encoder.layer1[0].conv1.weight
+    )
+    Path("my weights.pth").unlink()
+    cli("evaluate", "run=run").succeeds()
+
+
+def test_weights_that_cannot_be_downloaded_are_an_error_not_a_random_start(tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    command = [sys.executable, "-m", "thyroid_dl", "train", *OFFLINE_TIMM, "output=run"]
+    done = subprocess.run(command, cwd=tmp_path, env=offline, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "model.network.weights=FILE" in done.stderr and "model.network.pretrained=false" in done.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_set_with_one_class_is_refused(cli):
+    for path in disc_folder("set", "abcd").glob("masks/*"):
+        save(path, np.zeros((48, 64), np.uint8))
+    cli("train", "data=folder", "data.root=set", "data.subjects=one_per_image").fails("mask", "empty")
+
+
+def test_a_loss_that_diverges_says_what_to_change(cli):
+    cli("train", *BRIEF, "model.learning_rate=1e30", "output=run").fails("model.learning_rate")
+
+
+def test_wandb_logs_offline_and_says_how_to_sync(cli):
+    assert "wandb sync" in cli("train", *BRIEF, "logger=wandb", "output=run").succeeds().err
+    (log,) = Path("run/wandb").glob("offline-run-*/*.wandb")
+    assert all(word in log.read_bytes() for word in (b"val_dice", b"train_loss", b"learning_rate"))
+
+
+def test_config_dir_adds_the_users_own_experiment(cli):
+    Path("my conf/experiment").mkdir(parents=True)
+    Path("my conf/experiment/mine.yaml").write_text(
+        "# @package _global_\ndefaults: [override /model: mean_mask]\nseed: 5\n"
+    )
+    cli("train", "--config-dir", "my conf", *TINY_PHANTOM, "experiment=mine", "output=run").succeeds()
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    assert (config["seed"], config["model"]["name"]) == (5, "mean_mask")

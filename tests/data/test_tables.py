@@ -1,0 +1,96 @@
+"""Manifests and splits.csv as spreadsheets save them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import disc_folder, read_csv, read_json
+
+CLEAN = """\
+image,mask,subject,split,spacing_x,spacing_y
+images/a.png,masks/a.png,007,train,0.1,0.25
+images/b.png,masks/b.png,7,val,0.1,0.25
+images/c.png,masks/c.png,8,test,0.1,0.25
+"""
+SAVED = {
+    "byte_order_mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "semicolons_and_decimal_commas": CLEAN.replace(",", ";").replace("0.", "0,"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "capitals": CLEAN.replace("image,mask", "Image,MASK").replace("_x", " X").replace("train", "Train"),
+    "padded": CLEAN.replace(",", " , "),
+    "empty_rows": CLEAN.replace("\n", "\n,,,,,\n\n"),
+    "title": "Thyroid study, 2024\n\n" + CLEAN,
+    "backslashes": CLEAN.replace("/", "\\"),
+    "validation": CLEAN.replace("val", "Validation"),
+    "valid": CLEAN.replace("val", "valid"),
+}
+
+
+@pytest.fixture
+def manifest(cli):
+    disc_folder("set", "abc")
+
+    def write(text):
+        Path("set/cases.csv").write_text(text, encoding="utf-8", newline="")
+        return ("data=manifest", "data.root=set/cases.csv")
+
+    return write
+
+
+@pytest.mark.parametrize("text", [CLEAN, *SAVED.values()], ids=["clean", *SAVED])
+def test_a_manifest_reads_the_same_however_it_was_saved(cli, manifest, text):
+    cli("inspect", *manifest(text), "output=out").succeeds()
+    inspection = read_json("out/inspection.json")
+    assert inspection["splits"] == {name: {"cases": 1, "subjects": 1} for name in ("train", "val", "test")}
+    assert (inspection["subjects"], inspection["spacings_mm"]) == (3, {"0.1×0.25": 3})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("test", "holdout", ["row 4", "holdout"]),
+        (",8,", ",007,", ["subject 007", "train and test"]),
+        (",8,", ",,", ["no subject", "- c"]),
+        ("test,0.1", "test,wide", ["row 4", "spacing_x"]),
+        ("test,0.1", "test,0,1", ["row 4", "more cells"]),
+        ("images/c", "images/a", ["listed twice", "row 2", "row 4"]),
+        ("image,mask", "picture,mask", ["cases.csv", "image, mask"]),
+    ],
+)
+def test_a_faulty_manifest_names_the_cause(cli, manifest, old, new, words):
+    cli("train", *manifest(CLEAN.replace(old, new))).fails(*words)
+
+
+def test_one_picture_in_two_splits_is_refused_and_inspect_shows_it(cli, manifest):
+    shutil.copy("set/images/a.png", "set/images/c.png")
+    cli("train", *manifest(CLEAN)).fails("a (train) and c (test) are one picture")
+    cli("inspect", *manifest(CLEAN), "output=out").succeeds()
+    (leak,) = read_json("out/inspection.json")["leaks"]["pictures"]
+    assert leak == {"first": "a", "second": "c", "likeness": "identical", "splits": ["train", "test"]}
+
+
+def test_a_case_cannot_name_a_file_outside_the_output(cli, manifest):
+    cli("inspect", *manifest("case,image,mask\n../../x,images/a.png,masks/a.png\n")).fails("row 2", "../../x")
+
+
+def test_a_given_splits_file_must_have_every_case(cli):
+    disc_folder("set", ["007", "7", "8"])
+    Path("mine.csv").write_text("Case;Subject;Split\n7;7;train\n")
+    cli("train", "data=folder", "data.root=set", "data.splits=mine.csv").fails("mine.csv", "- 007", "- 8")
+
+
+def test_names_stay_text_in_every_table_and_report(cli):
+    disc_folder("set", ["=1+1", "<b>x", "007", "7"])
+    Path("set/splits.csv").write_text(
+        "case,subject,split\n=1+1,@A,val\n<b>x,<i>y,val\n007,007,train\n7,7,train\n"
+    )
+    data = ("data=folder", "data.root=set")
+    cli("train", "model=mean_mask", *data, "output=run").succeeds()
+    cli("inspect", *data, "data.splits=run/splits.csv", "output=inspection").succeeds()
+    cli("predict", "run=run", "input=set/images", "output=predicted").succeeds()
+    for table in ("run/splits.csv", "predicted/measurements.csv"):
+        assert {row["case"] for row in read_csv(table)} == {"'=1+1", "<b>x", "007", "7"}
+    assert {row["subject"] for row in read_csv("run/cases.csv")} == {"'@A", "<i>y"}
+    for report in ("run/report.html", "inspection/report.html"):
+        assert "<b>x" not in Path(report).read_text() and "&lt;b&gt;x" in Path(report).read_text()

@@ -1,0 +1,64 @@
+"""Every segmenter's config keeps the one contract."""
+
+from importlib import resources
+
+import numpy as np
+import pytest
+import yaml
+from support import TINY_PHANTOM
+
+import thyroid_dl
+from thyroid_dl.commands.config import compose, flatten
+from thyroid_dl.commands.overrides import Overrides
+from thyroid_dl.data import phantom
+from thyroid_dl.data.prompt_simulation import simulate_prompts
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.runs.build import build_model, model_labels
+from thyroid_dl.runs.trust import refuse_foreign_code
+
+CONF = resources.files("thyroid_dl.conf")
+SMALLER = {"model.network.pretrained": "false", "model.network.encoder": "resnet10t"}
+
+
+def names_in(group):
+    return sorted(
+        entry.name.removesuffix(".yaml") for entry in CONF.joinpath(group).iterdir() if entry.is_file()
+    )
+
+
+@pytest.mark.parametrize("name", names_in("model"))
+def test_a_fitted_and_reloaded_model_gives_probabilities_on_the_scans_grid(cli, name):
+    config = compose("train", Overrides((f"model={name}", "experiment=cpu")))
+    smaller = [f"{key}={SMALLER[key]}" for key, _ in flatten(config) if key in SMALLER]
+    is_3d = config["model"].get("network", {}).get("spatial_dims") == 3
+    data = ("data=phantom3d", "data.necks=3", "data.spacing_mm=2") if is_3d else TINY_PHANTOM
+    cli(
+        "train", f"model={name}", "experiment=cpu", *data, *smaller, "trainer.max_epochs=1", "output=run"
+    ).succeeds()
+    run = thyroid_dl.load_run("run")
+    assert run.config["model"]["name"] == name
+
+    frame, label_map = next(phantom.slices(phantom.Neck(2), 1, 72))
+    pixels, gland = frame.pixels[:51, :67].copy(), np.isin(label_map[:51, :67], (1, 2))
+    volume = Scan(np.stack([pixels] * 5), (1, *frame.spacing_mm), "volume", (0, 0, 0), tuple(np.eye(3).flat))
+    scans = [volume] if is_3d else [volume, Scan(pixels, frame.spacing_mm), Scan(np.zeros_like(pixels))]
+    for scan in scans:
+        region = np.broadcast_to(gland, scan.shape)
+        kind, before = run.model.prompt_kind, scan.pixels.copy()
+        prompts = (
+            simulate_prompts(kind, region, run.labels.names[0], np.random.default_rng(0)) if kind else []
+        )
+        answer = run.model.segment(scan, prompts)
+        assert (answer.shape, answer.dtype) == ((len(run.labels), *scan.shape), np.float32)
+        assert answer.min() >= 0 and answer.max() <= 1 + 1e-6
+        assert np.array_equal(answer, run.model.segment(scan, prompts))
+        assert np.array_equal(scan.pixels, before)
+
+
+@pytest.mark.parametrize("name", names_in("experiment/paper"))
+def test_a_papers_recipe_builds_and_may_be_loaded_without_trust(name):
+    config = yaml.safe_load(yaml.safe_dump(compose("train", Overrides((f"experiment=paper/{name}",)))))
+    refuse_foreign_code(config, name)
+    labels = model_labels(config["model"], Labels({"thyroid": 1}))
+    assert build_model(config["model"], labels).labels == labels
