@@ -6,6 +6,7 @@
 defaults:
   - _self_
   - data: phantom
+  - augment: null  # Unused, but a model's file may choose it.
   - model: null
   - experiment: null
 

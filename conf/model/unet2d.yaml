@@ -8,7 +8,6 @@ labels: null  # All of the data's, or a list of names.
 view:
   _target_: thyroid_dl.data.views.Resized
   size: ${full_or_cpu:256,160}
-  crop_to_field: true
 learning_rate: 2.0e-3
 weight_decay: 0.05
 warmup_share: 0.05

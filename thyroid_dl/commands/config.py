@@ -125,6 +125,7 @@ def _require_key(key: str, config: Config) -> None:
     parent = key.rpartition(".")[0]
     siblings = [name for name in known if name.rpartition(".")[0] == parent and not name.endswith("_target_")]
     same_leaf = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    siblings += ["experiment"] * (not parent)  # It is a choice of files, and leaves no key behind.
     advice = f"Did you mean {' or '.join(same_leaf)}?" if same_leaf else nearest(key, siblings or known)
     extra = f" To pass a new argument, write +{key}=." if parent in ("trainer", "model.network") else ""
     raise InputError(f"There is no key called {key}. {advice}{extra}")

@@ -30,7 +30,7 @@ def free_output(config: Config, command: str) -> Path:
 
 @contextmanager
 def writing_to(output: Path, config: Config, is_worth_keeping: Callable[[], bool] = bool) -> Iterator[None]:
-    """Claim a free folder and put the config in it. If the block fails, the folder is left as it was found."""
+    """Claim a free folder and put the config in it. If the block fails, it is left as it was found."""
     existed = output.exists()
     output.mkdir(parents=True, exist_ok=True)
     try:

@@ -6,6 +6,8 @@ import albumentations as A
 import cv2
 import numpy as np
 
+from thyroid_dl.errors import InputError
+
 
 class GainField(A.ImageOnlyTransform):
     """Multiply by a smooth random field, as uneven gain, contact and attenuation do."""
@@ -46,6 +48,7 @@ class Augmentation:
         gain: float = 0,
         texture: float = 0,
     ) -> None:
+        self._is_off = not any((mirror, rotation_degrees, zoom, shift, warp, gamma, gain, texture))
         self._transform = A.Compose(
             [
                 A.HorizontalFlip(p=0.5 * mirror),
@@ -67,6 +70,10 @@ class Augmentation:
     def __call__(
         self, pixels: np.ndarray, label_map: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
+        if self._is_off:
+            return pixels, label_map
+        if pixels.ndim != 2:  # albumentations would take the depth for colour channels.
+            raise InputError("This augmentation is for 2D models. Use augment=volume with a 3D model.")
         # Without a seed for each sample, every DataLoader worker would repeat one sequence.
         self._transform.set_random_seed(int(rng.integers(2**32)))
         changed = self._transform(image=pixels, mask=label_map)

@@ -24,7 +24,7 @@ Likeness = Literal["identical", "copy", "near"]
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    """`digest` is of the exact pixels. A flat picture has neither outline nor detail, and identifies no one."""
+    """`digest` is of the exact pixels. A flat picture has no outline or detail, and identifies no one."""
 
     digest: str
     outline: np.ndarray | None

@@ -45,6 +45,9 @@ class Labelling:
         return self.values(mask.paints, where)[mask.indices]
 
     def _value(self, paint: Paint, all_in_mask: Sequence[Paint]) -> int | None:
+        # A 3D Slicer segment has a value too, but that changes from file to file.
+        if (name := (paint.name or "").strip().casefold()) in self.paints:
+            return self.labels.values[name]
         if self.takes_label_values and paint.value in self.labels.values.values():
             return paint.value
         if any(_same(paint, unlabelled) for unlabelled in self.background):
@@ -53,7 +56,7 @@ class Labelling:
         if self.is_binary and is_alone and (_is_on(paint) or (self.ink and _same(paint, self.ink))):
             return next(iter(self.labels.values.values()))
         for name, own in self.paints.items():
-            if _same(paint, own) or (paint.name or "").strip().casefold() == name:
+            if _same(paint, own):
                 return self.labels.values[name]
         return None
 

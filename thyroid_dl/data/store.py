@@ -10,7 +10,7 @@ import numpy as np
 
 
 def cache_folder() -> Path:
-    """Where files that can be made again are kept. Not the system's temporary folder, which may be in memory."""
+    """For files that can be made again. Not the system's temporary folder, which may be in memory."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thyroid-dl"
     folder = Path(os.environ.get("THYROID_DL_CACHE") or default)
     folder.mkdir(parents=True, exist_ok=True)

@@ -7,11 +7,9 @@ import cv2
 import numpy as np
 
 from thyroid_dl.errors import InputError
-from thyroid_dl.geometry.field import field_box
 from thyroid_dl.geometry.scan import Scan
 
 Pair = tuple[np.ndarray, np.ndarray]
-Box = tuple[slice, slice]
 
 
 class View:
@@ -31,10 +29,9 @@ class View:
 
 @dataclass(frozen=True)
 class Resized(View):
-    """Each frame, or only its ultrasound field, stretched to `size` by `size` pixels."""
+    """Each frame stretched to `size` by `size` pixels."""
 
     size: int
-    crop_to_field: bool = False
 
     def __post_init__(self) -> None:
         if self.size < 32 or self.size % 16:
@@ -42,22 +39,14 @@ class Resized(View):
 
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
         for pixels, labels in super().prepare(scan, label_map):
-            box = self.box(pixels)
-            values = np.unique(labels[box])
-            coverage = [self.resize((labels[box] == value).astype(np.float32)) for value in values]
-            yield self.resize(pixels[box]), values[np.argmax(coverage, axis=0)]
-
-    def box(self, pixels: np.ndarray) -> Box:
-        return field_box(pixels) if self.crop_to_field else (slice(None), slice(None))
+            values = np.unique(labels)
+            coverage = [self.resize((labels == value).astype(np.float32)) for value in values]
+            yield self.resize(pixels), values[np.argmax(coverage, axis=0)]
 
     def resize(self, pixels: np.ndarray) -> np.ndarray:
-        shrinks = pixels.size > self.size**2
-        interpolation = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+        interpolation = cv2.INTER_AREA if pixels.size > self.size**2 else cv2.INTER_LINEAR
         return cv2.resize(pixels, (self.size, self.size), interpolation=interpolation)
 
-    def restore(self, probabilities: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
+    def restore(self, probabilities: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Put `(labels, size, size)` back on the frame's own grid."""
-        restored = np.zeros((len(probabilities), *shape), np.float32)
-        for channel, small in zip(restored, probabilities, strict=True):
-            channel[box] = cv2.resize(small, channel[box].shape[::-1], interpolation=cv2.INTER_LINEAR)
-        return restored
+        return np.array([cv2.resize(channel, shape[::-1]) for channel in probabilities])

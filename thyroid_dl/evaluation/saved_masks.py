@@ -32,8 +32,8 @@ class SavedMasks:
         found = {case.name: index.find(case.name) for case in cases}
         if missing := [name for name, path in found.items() if path is None]:
             raise InputError(
-                f"{folder} has no mask for these cases. Add one named after each, all black if the tool found "
-                f"nothing:{bullet_list(missing)}"
+                f"{folder} has no mask for these cases. Add one named after each, all black if the tool "
+                f"found nothing:{bullet_list(missing)}"
             )
         self._paths = {name: path for name, path in found.items() if path is not None}
         paints = list(map_in_order(self._paints, cases, "Checking masks"))

@@ -92,7 +92,7 @@ def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes."""
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes."""
     safe = table.rename(columns=_escape)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(_escape)

@@ -82,6 +82,19 @@ class NeuralSegmenter(Segmenter):
         with torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
             return self(torch.tensor(pixels, dtype=torch.float32, device=self.device)).sigmoid().cpu().numpy()
 
+    def check_network(self, size: tuple[int, ...]) -> None:
+        """Refuse a network that does not fit samples of this size, before any time goes into it."""
+        given, wanted = (1, 1, *size), (1, len(self.labels), *size)
+        needs = f"The network must map {given} to logits {wanted}".replace("(1,", "(batch,")
+        self.eval()
+        try:
+            shape = self.probabilities(np.zeros(given)).shape
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise InputError(f"{needs}, but fails: {error}. Change it or model.view.size.") from error
+        if shape != wanted:
+            raise InputError(f"{needs}, but gives {shape}. Change its last layer.")
+        self.train()
+
     def loss(self, logits: torch.Tensor, regions: torch.Tensor) -> torch.Tensor:
         cross_entropy = F.binary_cross_entropy_with_logits(logits, regions)
         return cross_entropy + self.dice_weight * self._dice_loss(logits, regions)
@@ -105,7 +118,7 @@ class NeuralSegmenter(Segmenter):
         self._val_dice = {name: [] for name in self.labels.names}
 
     def validation_step(self, batch: CaseBatch, batch_index: int) -> None:
-        """The scorer's Dice: whole cases on their own grids, leaving out those with nothing in either mask."""
+        """The scorer's Dice: whole cases on their own grids, less those with two empty masks."""
         for example in map(batch.load, batch.cases):
             label_map = self.label_map(example.scan)
             for name, scores in self._val_dice.items():
@@ -135,7 +148,7 @@ class ResizingSegmenter(NeuralSegmenter):
 
     Args:
         mirror: Average the answers for the frame and for its mirror image.
-        largest_piece_only: Drop all but each label's largest piece. That harms nodules, which often come in twos.
+        largest_piece_only: Keep only each label's largest piece. That harms nodules: many frames have two.
     """
 
     view: Resized
@@ -145,32 +158,17 @@ class ResizingSegmenter(NeuralSegmenter):
         self.mirror = mirror
         self.largest_piece_only = largest_piece_only
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._check_network()
+        self.check_network((self.view.size, self.view.size))
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
-        box = self.view.box(scan.pixels)
-        small = self.view.resize(scan.pixels[box])
+        small = self.view.resize(scan.pixels)
         if self.mirror:
             plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
             answer = (plain + mirrored[..., ::-1]) / 2
         else:
             answer = self.probabilities(small[None, None])[0]
-        probabilities = self.view.restore(answer, box, scan.shape)
+        probabilities = self.view.restore(answer, scan.shape)
         return keep_largest_pieces(probabilities) if self.largest_piece_only else probabilities
-
-    def _check_network(self) -> None:
-        size = self.view.size
-        needs = f"map (batch, 1, {size}, {size}) to logits (batch, {len(self.labels)}, {size}, {size})"
-        self.eval()
-        try:
-            shape = self.probabilities(np.zeros((1, 1, size, size))).shape
-        except (RuntimeError, ValueError, AssertionError) as error:
-            raise InputError(
-                f"The network must {needs}, but fails: {error}. Change it or model.view.size."
-            ) from error
-        if shape != (1, len(self.labels), size, size):
-            raise InputError(f"The network must {needs}, but gives {shape}. Change its last layer.")
-        self.train()
 
 
 def keep_largest_pieces(probabilities: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Ronneberger's U-Net as the thesis uses it: 23 convolutions, no normalisation, and dropout."""
+"""Ronneberger's U-Net as the thesis uses it, in 2D or 3D: no normalisation, and dropout."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import nn
 from torch.nn import functional as F
+
+_LAYERS = {2: (nn.Conv2d, nn.MaxPool2d, nn.ZeroPad2d), 3: (nn.Conv3d, nn.MaxPool3d, nn.ZeroPad3d)}
 
 
 class ClassicUNet(nn.Module):
@@ -15,27 +17,37 @@ class ClassicUNet(nn.Module):
         self,
         in_channels: int,
         out_channels: int,
+        spatial_dims: int,
         channels: Sequence[int],
         dropout_down: float,
         dropout_up: float,
     ) -> None:
         super().__init__()
-        self.first = _two_convolutions(in_channels, channels[0])
+        conv, pool, pad = _LAYERS[spatial_dims]
+
+        def block(given: int, width: int) -> list[nn.Module]:
+            return [
+                conv(given, width, 3, padding=1),
+                nn.ReLU(True),
+                conv(width, width, 3, padding=1),
+                nn.ReLU(True),
+            ]
+
+        self.first = nn.Sequential(*block(in_channels, channels[0]))
         self.down = nn.ModuleList(
-            nn.Sequential(nn.MaxPool2d(2), nn.Dropout(dropout_down), _two_convolutions(narrow, wide))
+            nn.Sequential(pool(2), nn.Dropout(dropout_down), *block(narrow, wide))
             for narrow, wide in pairwise(channels)
         )
         rising = list(pairwise(reversed(channels)))
         self.up_convolutions = nn.ModuleList(
-            nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), nn.Conv2d(wide, narrow, 2)) for wide, narrow in rising
+            nn.Sequential(pad((0, 1) * spatial_dims), conv(wide, narrow, 2)) for wide, narrow in rising
         )
         self.up = nn.ModuleList(
-            nn.Sequential(nn.Dropout(dropout_up), _two_convolutions(2 * narrow, narrow))
-            for _, narrow in rising
+            nn.Sequential(nn.Dropout(dropout_up), *block(2 * narrow, narrow)) for _, narrow in rising
         )
-        self.head = nn.Conv2d(channels[0], out_channels, 1)
+        self.head = conv(channels[0], out_channels, 1)
         for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):  # Ronneberger's start: the signal fades under torch's default.
+            if isinstance(layer, nn.Conv2d | nn.Conv3d):  # The signal fades under torch's default start.
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
@@ -46,12 +58,3 @@ class ClassicUNet(nn.Module):
         for up_convolution, stage, skip in zip(self.up_convolutions, self.up, reversed(skips), strict=True):
             features = stage(torch.cat([up_convolution(F.interpolate(features, skip.shape[2:])), skip], 1))
         return self.head(features)
-
-
-def _two_convolutions(in_channels: int, out_channels: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(in_channels, out_channels, 3, padding=1),
-        nn.ReLU(True),
-        nn.Conv2d(out_channels, out_channels, 3, padding=1),
-        nn.ReLU(True),
-    )

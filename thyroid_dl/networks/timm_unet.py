@@ -21,7 +21,7 @@ class TimmUNet(nn.Module):
     Args:
         encoder: A timm model name, with its pretrained tag.
         decoder_channels: One stage for each doubling of resolution, deepest first. With fewer stages than
-            the encoder has, the logits are interpolated: outlines are smooth, and the finest stages cost most.
+            the encoder has, the logits are interpolated: outlines are smooth, and fine stages cost most.
         pretrained: Start the encoder from published weights.
         weights: A local file of those weights, in place of the download.
     """

@@ -23,7 +23,7 @@ HISTORY = "history.csv"
 
 
 class RunKeeper(Checkpoint):
-    """After each epoch, writes the curves, the weights if they are the best so far, and all that resuming needs."""
+    """After each epoch, writes the curves, the best weights so far, and all that resuming needs."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -70,7 +70,7 @@ def _flush_to_disk(path: Path) -> None:
 
 
 class SeedEachStep(Callback):
-    """Makes dropout depend on the seed and the step alone, so that a resumed run goes as an unbroken one."""
+    """Makes dropout depend on the seed and the step alone, so that resuming changes nothing."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -97,6 +97,11 @@ class EpochLines(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._started = self._last_line = time.monotonic()
         self._first_epoch = trainer.current_epoch
+        where = f"{pl_module.device.type}, precision {trainer.precision}"
+        print(
+            f"Fitting: {trainer.max_epochs} × {trainer.num_training_batches} batches on {where}",
+            file=sys.stderr,
+        )
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
@@ -111,10 +116,7 @@ class EpochLines(Callback):
     def _say(self, trainer: Trainer, share_of_epoch: float, news: str) -> None:
         self._last_line = time.monotonic()
         done = trainer.current_epoch + share_of_epoch
-        seconds_left = (
-            (self._last_line - self._started)
-            / (done - self._first_epoch)
-            * ((trainer.max_epochs or 0) - done)
-        )
-        line = f"Epoch {trainer.current_epoch + 1} of {trainer.max_epochs}: {news}, {seconds_left / 60:.1f} min left"
-        print(line, file=sys.stderr, flush=True)
+        minutes_an_epoch = (self._last_line - self._started) / 60 / (done - self._first_epoch)
+        minutes_left = minutes_an_epoch * ((trainer.max_epochs or 0) - done)
+        epoch = f"Epoch {trainer.current_epoch + 1} of {trainer.max_epochs}"
+        print(f"{epoch}: {news}, {minutes_left:.1f} min left", file=sys.stderr, flush=True)

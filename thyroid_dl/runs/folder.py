@@ -92,7 +92,7 @@ def read_record(path: Path, trust: bool) -> RunRecord:
     try:
         if (found := content["format_version"]) > FORMAT_VERSION:
             raise InputError(
-                f"{path} has format version {found}, but this thyroid-dl reads up to version {FORMAT_VERSION}. "
+                f"{path} has format version {found}, but this release reads up to version {FORMAT_VERSION}. "
                 "Upgrade thyroid-dl."
             )
         config = yaml.safe_load(read_text(path / "config.yaml"))
@@ -135,7 +135,7 @@ def load_best_weights(model: Segmenter, run: Path) -> None:
         model.load_state_dict(read_checkpoint(run / BEST)["state_dict"])
     except (RuntimeError, KeyError, TypeError) as error:
         raise InputError(
-            f"The weights in {run / BEST} do not fit the model. Use the config and network it was trained with."
+            f"The weights in {run / BEST} do not fit the model. Use the network that it was trained with."
         ) from error
     model.eval()
 

@@ -1,7 +1,6 @@
 """Fitting a model with Lightning, on the best device and precision that the machine has."""
 
 import logging
-import sys
 import warnings
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from thyroid_dl.runs.callbacks import EpochLines, RunKeeper, SeedEachStep, Valid
 from thyroid_dl.runs.folder import RunRecord
 from thyroid_dl.runs.loggers import experiment_logger
 
-# Lightning's notes on hardware and its tips say nothing that `fit` does not.
+# Lightning's notes on hardware and its tips would bury the progress lines.
 for _name in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_name).setLevel(logging.WARNING)
 
@@ -74,10 +73,6 @@ def fit(record: RunRecord, model: Segmenter, data: DataModule, resume_from: Path
                 enable_progress_bar=False,
                 enable_model_summary=False,
                 num_sanity_val_steps=0,
-            )
-            print(
-                f"Fitting {config['model']['name']} on {len(data.cases('train'))} cases ({options['accelerator']}, {options['precision']})",
-                file=sys.stderr,
             )
             trainer.fit(model, datamodule=data, ckpt_path=resume_from, weights_only=True)
         except MisconfigurationException as error:

@@ -1,4 +1,5 @@
 _target_: thyroid_dl.networks.classic_unet.ClassicUNet
+spatial_dims: 2
 channels: [64, 128, 256, 512, 1024]
 dropout_down: 0.25
 dropout_up: 0.25
