@@ -106,7 +106,8 @@ def _claim(output: Path, bench: Bench, entrants: Sequence[Entrant]) -> None:
                 ]
         if changed:
             raise InputError(
-                f"{output} holds another comparison (it differs in: {', '.join(changed)}). Choose another output=."
+                f"{output} holds another comparison, which differs in: {', '.join(changed)}. "
+                "Choose another output=."
             )
     write_json(output / _BENCH, {"settings": now, "methods": names})
     write_config(output, bench.config)

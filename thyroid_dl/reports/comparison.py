@@ -64,9 +64,7 @@ def _findings(comparison: Comparison) -> list[str]:
         pairs = (
             "any two methods" if undecidable == len(comparison.differences) else counted(undecidable, "pair")
         )
-        notes.append(
-            f"There are too few subjects to tell {pairs} apart: no difference, however large, could be significant."
-        )
+        notes.append(f"There are too few subjects to tell {pairs} apart: no gap could be significant.")
     silent = [
         m.name for m in comparison.methods if not any(e.cases["predicted_px"].any() for e in m.evaluations)
     ]

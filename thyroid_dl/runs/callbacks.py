@@ -82,7 +82,7 @@ class SeedEachStep(Callback):
 
 
 class ValidateLastEpoch(Callback):
-    """The last weights must be among the candidates for the best, whatever the interval between validations."""
+    """The last weights must be candidates for the best, whatever the interval between validations."""
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.current_epoch + 1 == trainer.max_epochs:
