@@ -5,6 +5,7 @@
 #   thyroid-dl predict model=sndrls_box input=new-scans prompts=boxes.json
 defaults:
   - _self_
+  - augment: null  # Unused, but a model's file may choose it.
   - model: null
   - experiment: null
 

@@ -4,6 +4,7 @@
 #   thyroid-dl reconstruct input=sweeps.csv calibration=plus.xml run=runs/mine
 defaults:
   - _self_
+  - augment: null  # Unused, but a model's file may choose it.
   - model: null
 
 input: null          # A PLUS sequence, or a CSV of sweep, subject and side.

@@ -74,7 +74,9 @@ def _command_help(command: str) -> str:
     conf = resources.files("thyroid_dl.conf")
     about, _, rest = (conf / f"{command}.yaml").read_text(encoding="utf-8").partition("\ndefaults:\n")
     defaults, _, keys = rest.partition("\n\n")
-    groups = [line.split()[1].rstrip(":") for line in defaults.splitlines() if ":" in line]
+    groups = [
+        line.split()[1].rstrip(":") for line in defaults.splitlines() if ":" in line and "#" not in line
+    ]
     choices = "\n".join(f"  {group}= {', '.join(_options(group))}" for group in groups)
     examples = "\n".join(line.removeprefix("#").removeprefix(" ") for line in about.splitlines())
     indented = "\n".join(f"  {line}" for line in keys.splitlines())

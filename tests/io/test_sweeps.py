@@ -100,6 +100,7 @@ def test_a_plain_matrix_is_read_however_it_was_saved(tmp_path, spelling):
         (matrix_text(IMAGE_TO_PROBE[:3, :3]), "holds 9 numbers"),
         (matrix_text(np.diag([0, 1, 1, 1])), "onto a plane"),
         ("1 0 0 0\n0 1 O 0", "line 2: 'O' is not a number"),
+        ("(0.5),0,0,0", r"line 1: '\(0.5\)' is not a number"),
         ("<PlusConfiguration>", "not valid XML"),
     ],
 )

@@ -5,6 +5,7 @@ import SimpleITK as sitk
 from scanner_files import OBLIQUE, assert_same_grid, ellipsoid, itk_image, save_image
 
 from thyroid_dl.errors import InputError
+from thyroid_dl.geometry.scan import Scan
 from thyroid_dl.io.scans import read_mask, read_scan, write_mask
 
 SHAPE = (14, 20, 26)
@@ -96,6 +97,20 @@ def test_a_slicer_segmentation_in_layers_keeps_the_nodule_on_top(tmp_path):
     fields = segment_fields(("nodule", 0, 1), ("thyroid", 1, 1))
     expected = np.array([0, "thyroid", "nodule"], object)[LABEL_MAP]
     np.testing.assert_array_equal(labels_read(tmp_path, layers, "a.seg.nrrd", **fields), expected)
+
+
+def test_a_cropped_slicer_segmentation_of_a_picture_is_put_back(tmp_path):
+    fields = segment_fields(("thyroid", 0, 1)) | {"Segmentation_ReferenceImageExtentOffset": "2 1 0"}
+    path = save_image(tmp_path / "a.seg.nrrd", itk_image(GLAND[6:7, 1:16, 2:20].astype(np.uint8)), **fields)
+    np.testing.assert_array_equal(read_mask(path, Scan(GREY[6]), tmp_path / "a.png").indices, GLAND[6])
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
+def test_a_suffix_in_capitals_and_a_name_with_accents_are_read(tmp_path, suffix):
+    path = save_image(tmp_path / f"a{suffix}", itk_image(GREY)).rename(
+        tmp_path / f"cou é 1.2{suffix.upper()}"
+    )
+    assert read_scan(path).shape == SHAPE
 
 
 def test_a_header_without_a_spacing_gives_none(tmp_path):

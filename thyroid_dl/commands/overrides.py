@@ -42,7 +42,7 @@ class Overrides:
         for argument in remaining:
             key, equals, value = argument.partition("=")
             if key in ("--config-dir", "-cd"):
-                config_dir = Path(value if equals else next(remaining, "")).expanduser().absolute()
+                config_dir = Path(_absolute(value if equals else next(remaining, "")))
                 if not config_dir.is_dir():
                     raise InputError(f"--config-dir: {config_dir} is not a folder. Check the path.")
             elif key.startswith("-") or not (equals or key.startswith("~")):
@@ -87,7 +87,7 @@ def _literal(key: str, value: str) -> Any:
 
 
 def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().absolute())
+    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (Path.expanduser raises on ~nobody)
 
 
 def _unquoted(text: str) -> str:

@@ -100,10 +100,13 @@ class Reconstruction:
     def _facts(self) -> list[str]:
         record, track, method = self.record, self.track, self.method
         pixel = "×".join(f"{size:.3g}" for size in reversed(pixel_spacing(track.poses) or ()))
+        voxel = "×".join(f"{size:g}" for size in track.spacing_mm)
         facts = [
-            f"Used {record['frames_used']} of {record['frames']} frames, and skipped {record['frames_skipped']} "
-            f"as invalid. Pixels are {pixel} mm, and frames up to {record['largest_step_mm']:.1f} mm apart.",
-            f"{size_text(track.shape)} voxels of {'×'.join(f'{size:g}' for size in track.spacing_mm)} mm in the "
+            "Used {frames_used} of {frames} frames, and skipped {frames_skipped} as invalid.".format(
+                **record
+            ),
+            f"Pixels are {pixel} mm, and frames up to {record['largest_step_mm']:.1f} mm apart.",
+            f"{size_text(track.shape)} voxels of {voxel} mm in the "
             f"{self.reference} frame: {method.interpolation}, {method.compounding}, "
             f"holes {'filled' if method.fill_holes else 'not filled'}.",
         ]

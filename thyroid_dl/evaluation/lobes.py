@@ -9,8 +9,9 @@ from scipy import ndimage
 ISTHMUS_THICKNESS = 2 / 3
 SMALLEST_LOBE_SHARE = 0.1
 PEELING_STEPS = 12
-# A waist's cross-section is at most this share of the lobe's, and the gland widens this much beyond it.
-WAIST_SECTION = 1 / 3
+FEWEST_PIXELS_TO_CUT = 100
+# The isthmus's cross-section is at most this share of the lobe's. Past a waist, it widens this much.
+NARROW_SECTION = 1 / 3
 WIDENING = 1.2
 
 
@@ -23,13 +24,19 @@ class Part(NamedTuple):
 
 def split_lobes(gland: np.ndarray, at_edge: np.ndarray, spacing: tuple[float, ...]) -> list[Part]:
     """One connected 2D or 3D piece of gland as two lobes, or whole if it has no isthmus."""
-    return (
-        _cut_between_cores(gland, spacing) or _cut_at_waist(gland, at_edge, spacing) or [Part(gland, gland)]
-    )
+    if gland.sum() < FEWEST_PIXELS_TO_CUT:
+        return [Part(gland, gland)]
+    first = _nearer_one_core(gland, spacing)
+    if first is None and gland.ndim == 3:
+        first = _before_waist(gland, at_edge, spacing)
+    if first is None:
+        return [Part(gland, gland)]
+    second = gland & ~first
+    return [Part(first, _body(first, second, spacing)), Part(second, _body(second, first, spacing))]
 
 
-def _cut_between_cores(gland: np.ndarray, spacing: tuple[float, ...]) -> list[Part]:
-    """Peel the gland evenly until it falls into two thick cores, and give each pixel to the nearer one."""
+def _nearer_one_core(gland: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray | None:
+    """Peel the gland evenly until it falls into two thick cores. A lobe is all that is nearer its own."""
     inner = (slice(1, -1),) * gland.ndim
     depth = ndimage.distance_transform_edt(np.pad(gland, 1), sampling=spacing)[inner]
     for peeled in np.linspace(0, ISTHMUS_THICKNESS * depth.max(), PEELING_STEPS + 1)[1:]:
@@ -39,36 +46,47 @@ def _cut_between_cores(gland: np.ndarray, spacing: tuple[float, ...]) -> list[Pa
             continue
         largest = thick[np.argsort(np.bincount(cores.ravel())[thick])[-2:]]
         first, second = (ndimage.distance_transform_edt(cores != core, sampling=spacing) for core in largest)
-        lobes = [gland & (first <= second), gland & (first > second)]
-        if min(lobe.sum() for lobe in lobes) >= SMALLEST_LOBE_SHARE * gland.sum():
-            isthmus = _joining_parts(gland & (np.minimum(first, second) > peeled + max(spacing)), lobes)
-            return [Part(lobe, lobe & ~isthmus) for lobe in lobes]
-    return []
+        lobe = gland & (first <= second)
+        if SMALLEST_LOBE_SHARE <= lobe.sum() / gland.sum() <= 1 - SMALLEST_LOBE_SHARE:
+            return lobe
+    return None
 
 
-def _joining_parts(thin: np.ndarray, lobes: list[np.ndarray]) -> np.ndarray:
-    """The thin parts that reach into both lobes. A lobe's tips are thin too, but lie in one."""
-    parts, _ = ndimage.label(thin)
-    return thin & np.isin(parts, np.intersect1d(*(parts[lobe] for lobe in lobes)))
-
-
-def _cut_at_waist(gland: np.ndarray, at_edge: np.ndarray, spacing: tuple[float, ...]) -> list[Part]:
+def _before_waist(gland: np.ndarray, at_edge: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray | None:
     """A sweep of one lobe shows a sliver of the other, too thin for a core, which runs off the scan.
 
-    Cut where the gland is narrowest on the way from its centre to where it leaves the scan.
+    The lobe ends where the gland is narrowest on the way from its centre to where it leaves the scan.
     """
-    points, leaving = np.argwhere(gland) * spacing, at_edge[gland]
-    if gland.ndim < 3 or not leaving.any():
-        return []
-    way_out = points[leaving].mean(axis=0) - points.mean(axis=0)
-    steps = points @ way_out / max(np.linalg.norm(way_out), 1e-9) / max(spacing)
-    steps = np.rint(steps - steps.min()).astype(int)
+    if not (leaving := gland & at_edge).any():
+        return None
+    steps, sections, narrow = _sections(gland, leaving, spacing)
+    waist = narrow & (WIDENING * sections <= np.maximum.accumulate(sections[::-1])[::-1])
+    return _up_to(gland, steps, int(np.where(waist, sections, np.inf).argmin()) + 1) if waist.any() else None
+
+
+def _body(lobe: np.ndarray, other: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+    """The lobe up to where it narrows into the isthmus."""
+    steps, _, narrow = _sections(lobe, other, spacing)
+    return _up_to(lobe, steps, int(narrow.argmax())) if narrow.any() else lobe
+
+
+def _sections(
+    region: np.ndarray, goal: np.ndarray, spacing: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Slice a region across the way from its centre to the goal's.
+
+    Gives each pixel's slice, each slice's size, and which of those past the largest are narrow.
+    """
+    points = np.argwhere(region) * spacing
+    way = np.argwhere(goal).mean(axis=0) * spacing - points.mean(axis=0)
+    along = points @ way / max(float(np.linalg.norm(way)), 1e-9) / max(spacing)
+    steps = np.rint(along - along.min()).astype(int)
     sections = ndimage.gaussian_filter1d(np.bincount(steps).astype(float), 2)
-    narrow = (sections <= WAIST_SECTION * sections.max()) & (np.arange(len(sections)) > sections.argmax())
-    widens_again = WIDENING * sections <= np.maximum.accumulate(sections[::-1])[::-1]
-    if not (narrow & widens_again).any():
-        return []
-    lobe, body = np.zeros_like(gland), np.zeros_like(gland)
-    lobe[gland] = steps <= np.where(narrow & widens_again, sections, np.inf).argmin()
-    body[gland] = steps < narrow.argmax()
-    return [Part(lobe, body), Part(gland & ~lobe, gland & ~lobe)]
+    is_past_largest = np.arange(len(sections)) > sections.argmax()
+    return steps, sections, is_past_largest & (sections <= NARROW_SECTION * sections.max())
+
+
+def _up_to(region: np.ndarray, steps: np.ndarray, end: int) -> np.ndarray:
+    part = np.zeros_like(region)
+    part[region] = steps < end
+    return part

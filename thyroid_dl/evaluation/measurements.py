@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist
 
 from thyroid_dl.evaluation.lobes import Part, split_lobes
 from thyroid_dl.geometry.labels import THYROID, Labels
@@ -65,10 +65,11 @@ def diameters(region: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
     lengths = []
     while points.shape[1] > 1:
         points = points[ConvexHull(points).vertices]
-        distances = squareform(pdist(points))
-        start, end = np.unravel_index(distances.argmax(), distances.shape)
-        lengths.append(float(distances[start, end]))
-        axes_across = np.linalg.svd([points[end] - points[start]])[2][1:]
+        blocks = np.array_split(points, 1 + len(points) // 500)  # All pairs at once can take gigabytes.
+        reach = np.concatenate([cdist(block, points).max(axis=1) for block in blocks])
+        chords = points - points[reach.argmax()]
+        lengths.append(float(reach.max()))
+        axes_across = np.linalg.svd([chords[np.linalg.norm(chords, axis=1).argmax()]])[2][1:]
         points = points @ axes_across.T
     return [*lengths, float(np.ptp(points))]
 

@@ -33,17 +33,18 @@ def read_calibration(path: Path) -> Calibration:
 
 
 def _plain_numbers(text: str, path: Path) -> list[float]:
-    """Lines that do not start with a number are titles or comments."""
+    """Lines that are not mostly numbers are titles."""
     numbers = []
     for line_number, line in enumerate(text.splitlines(), start=1):
-        line = re.sub(r"""[\[\]()"']""", " ", line.partition("#")[0]).replace("−", "-").strip(" \t,;|")
+        line = re.sub(r"""[\[\]"']""", " ", line.partition("#")[0]).replace("−", "-").strip(" \t,;|")
         cells = [cell.strip(",") for cell in re.split(r"[\s;|]+", line)]
         decimal_commas = len(cells) > 1 and all(cell.count(",") <= 1 for cell in cells)
         cells = [cell.replace(",", ".") for cell in cells] if decimal_commas else re.split(r"[\s;|,]+", line)
         cells = [cell for cell in cells if cell]
-        if not cells or not _NUMBER.fullmatch(cells[0]):
+        wrong = [cell for cell in cells if not _NUMBER.fullmatch(cell)]
+        if 2 * len(wrong) >= len(cells):
             continue
-        if wrong := [cell for cell in cells if not _NUMBER.fullmatch(cell)]:
+        if wrong:
             raise InputError(f"{path}, line {line_number}: '{wrong[0]}' is not a number. Mend or remove it.")
         numbers += map(float, cells)
     return numbers

@@ -32,7 +32,10 @@ def is_dicom(path: Path) -> bool:
     """Scanners often give no suffix, so the file's own marker counts too. DICOMDIR is only an index."""
     if path.suffix.lower() in DICOM_SUFFIXES:
         return True
-    return path.is_file() and path.name.upper() != "DICOMDIR" and pydicom.misc.is_dicom(path)
+    try:
+        return path.is_file() and path.name.upper() != "DICOMDIR" and pydicom.misc.is_dicom(path)
+    except PermissionError:
+        return False
 
 
 def read_dicom(path: Path) -> Scan:
@@ -49,7 +52,7 @@ def read_dicom(path: Path) -> Scan:
 
 def decode_dicom(path: Path) -> tuple[sitk.Image, Dataset]:
     """The file's frames, and its tags. A volume's image carries its true spacing."""
-    header = read_header(path, "GDCMImageIO")
+    header = read_header(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote the header.
             tags = pydicom.dcmread(path, force=True, defer_size="1 MB")

@@ -17,14 +17,28 @@ from thyroid_dl.io.pictures import MOST_MEGAPIXELS
 
 MOST_GIGAPIXELS_IN_ALL = 4
 
+_READERS = {
+    ".nii": "NiftiImageIO",
+    ".nii.gz": "NiftiImageIO",
+    ".nrrd": "NrrdImageIO",
+    ".nhdr": "NrrdImageIO",
+    ".mha": "MetaImageIO",
+    ".mhd": "MetaImageIO",
+}
 
-def read_header(path: Path, image_io: str = "") -> sitk.ImageFileReader:
+
+def volume_suffix(path: Path) -> str:
+    """In lower case; empty unless the file is NIfTI, NRRD or MetaImage."""
+    return next((suffix for suffix in _READERS if path.name.lower().endswith(suffix)), "")
+
+
+def read_header(path: Path) -> sitk.ImageFileReader:
     """A reader that knows the file's size, geometry and metadata, but has decoded no pixel."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     header = sitk.ImageFileReader()
     header.SetFileName(str(path))
-    header.SetImageIO(image_io)
+    header.SetImageIO(_READERS.get(volume_suffix(path), "GDCMImageIO"))
     with _plain_errors(path):
         header.ReadImageInformation()
     size = header.GetSize()
@@ -70,7 +84,7 @@ def _plain_errors(path: Path) -> Iterator[None]:
         cause = (
             "its axes are not at right angles"
             if "orthonormal" in str(error)
-            else "it is damaged or cut short"
+            else "it is damaged, cut short or no picture"
         )
         raise InputError(f"{path} cannot be read: {cause}. Copy or export it again.") from None
     finally:

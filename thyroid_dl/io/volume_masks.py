@@ -17,6 +17,7 @@ from thyroid_dl.io.volumes import is_volume, read_image, to_image
 
 # What rounding in a header can add up to, at the far corner of a volume.
 _ROUNDING_VOXELS = 0.25
+_CROP_OFFSET = "Segmentation_ReferenceImageExtentOffset"
 _DEFAULT_SEGMENT_NAME = re.compile(r"(Segment_\d+)?")
 
 
@@ -38,7 +39,11 @@ def read_volume_mask(path: Path, scan: Scan, scan_path: Path) -> PaintedMask:
                 f"{path} is not on the voxels of {scan_path}. Export the mask with the volume as its "
                 f"reference.\n  mask:   {_geometry_text(image)}\n  volume: {_geometry_text(_grid(scan))}"
             )
-    elif scan.kind == "picture" and len(indices) == 1:
+    elif segmentation and image.HasMetaDataKey(_CROP_OFFSET) and indices.ndim == 3:
+        start = np.array(image.GetMetaData(_CROP_OFFSET).split()[::-1], int)
+        if (placed := _placed(indices, start, (1, *scan.shape)[-3:])) is not None:
+            indices = placed
+    if scan.kind == "picture" and len(indices) == 1:
         indices = indices[0]
     return PaintedMask(indices, mask.paints)
 
@@ -91,11 +96,16 @@ def _aligned(indices: np.ndarray, image: sitk.Image, scan: Scan, may_be_cropped:
     start = (whole @ corners).min(axis=1)[::-1]
     if turned.shape == scan.shape and not start.any():
         return np.ascontiguousarray(turned)
-    marked = np.argwhere(turned) + start
-    if not may_be_cropped or (marked < 0).any() or (marked >= scan.shape).any():
+    return _placed(turned, start, scan.shape) if may_be_cropped else None
+
+
+def _placed(cropped: np.ndarray, start: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """None if any of the mask would fall outside."""
+    marked = np.argwhere(cropped) + start
+    if (marked < 0).any() or (marked >= shape).any():
         return None
-    placed = np.zeros(scan.shape, np.uint8)
-    placed[tuple(marked.T)] = turned[turned > 0]
+    placed = np.zeros(shape, np.uint8)
+    placed[tuple(marked.T)] = cropped[cropped > 0]
     return placed
 
 

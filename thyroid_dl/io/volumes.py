@@ -11,10 +11,8 @@ import SimpleITK as sitk
 
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.scan import Scan
-from thyroid_dl.io.itk import luminance, metadata, read_pixels, write_image
+from thyroid_dl.io.itk import luminance, metadata, read_pixels, volume_suffix, write_image
 from thyroid_dl.io.pictures import to_unit_range
-
-VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 _SPACING_FIELD = re.compile(
     rb"^\s*(ElementSpacing|ElementSize|space directions|spacings)\s*[=:]", re.M | re.I
@@ -24,7 +22,7 @@ _STACK_RATIO = 1.5
 
 
 def is_volume(path: Path) -> bool:
-    return path.name.lower().endswith(VOLUME_SUFFIXES)
+    return bool(volume_suffix(path))
 
 
 def read_image(header: sitk.ImageFileReader) -> sitk.Image:
@@ -92,7 +90,7 @@ def write_volume(path: Path, values: np.ndarray, scan: Scan) -> None:
 
 def _states_spacing(path: Path) -> bool:
     """ITK reports 1 for a spacing that a text header leaves out."""
-    if path.name.lower().endswith((".nii", ".nii.gz")):
+    if volume_suffix(path).startswith(".nii"):
         return True
     with path.open("rb") as file:
         return bool(_SPACING_FIELD.search(file.read(1 << 16)))

@@ -64,9 +64,8 @@ def _findings(inspection: Mapping[str, Any]) -> list[str]:
         )
     subjects, pictures = inspection["leaks"]["subjects"], inspection["leaks"]["pictures"]
     if subjects or pictures:
-        notes.append(
-            f"The splits leak: they share {counted(len(subjects), 'subject')} and {counted(len(pictures), 'picture')}."
-        )
+        shared = f"{counted(len(subjects), 'subject')} and {counted(len(pictures), 'picture')}"
+        notes.append(f"The splits leak: they share {shared}.")
     elif inspection["splits"]:
         notes.append(
             "No subject or picture is in two splits."

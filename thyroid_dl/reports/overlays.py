@@ -42,17 +42,17 @@ def overlay(
 
 
 def _volume_views(scan: Scan, outlines: Outlines, surfaces: Outlines, width: int) -> np.ndarray:
-    """Two rows of two views, each `width` wide. The slices are to one scale, with later slices at the top."""
+    """Two rows of two views, each `width` wide. Where the first axis is upright, it runs upwards."""
     pixels = scan.pixels if scan.tissue is None else scan.pixels * scan.tissue
     height = width * 3 // 4
     extents_mm = np.multiply(scan.shape, scan.spacing_mm or 1)
-    scale = 0.97 * min(height / extents_mm[:2].max(), width / extents_mm[1:].max())
     views = np.zeros((4, height, width, 3), np.uint8)
     for axis, view in enumerate(views[:3]):
         others = tuple(other for other in range(3) if other != axis)
         marked = sum((region.sum(others) for region, _ in outlines), np.zeros(scan.shape[axis]))
         index = int(marked.argmax()) if marked.any() else scan.shape[axis] // 2
         upright = slice(None, None, -1 if axis else 1)
+        scale = 0.97 * np.min((height, width) / extents_mm[list(others)])
         rows, columns = (max(1, round(extents_mm[other] * scale)) for other in others)
         in_slice = [(region.take(index, axis)[upright], colour) for region, colour in outlines]
         top, left = (height - rows) // 2, (width - columns) // 2

@@ -15,14 +15,15 @@ from thyroid_dl.io.masks import Colour
 _VIEW = Rotation.from_euler("zx", (-20, 20), degrees=True).as_matrix()
 _TO_LIGHT = np.array([-0.35, -0.8, 0.49])
 _MOST_STEPS_ACROSS = 100
-_OPACITY = 0.6
+_OPACITY = 0.5
+_NODULE_LEAD_MM = 1.0
 _SUBPIXEL_BITS = 4
 
 
 def render_surfaces(
     scan: Scan, regions: Sequence[tuple[np.ndarray, Colour]], size: tuple[int, int]
 ) -> np.ndarray:
-    """uint8 RGB of `size`, width first. The first region is see-through, so that nodules show in the gland."""
+    """uint8 RGB of `size`, width first. The first region is see-through, to show nodules in the gland."""
     step = 1 + max(scan.shape) // (2 * _MOST_STEPS_ACROSS)
     on_own_axes = replace(scan, direction=None)
     surfaces = [(surface_mm(region, on_own_axes, step) @ _VIEW.T, colour) for region, colour in regions]
@@ -34,7 +35,8 @@ def render_surfaces(
     light = (normals @ _TO_LIGHT / np.linalg.norm(normals, axis=1).clip(1e-12)).clip(0)
     shades = np.array([colour for _, colour in surfaces])[owner] * (0.3 + 0.7 * light[:, None])
     corners = _fitted(triangles[..., ::2] * (1, -1), size)
-    far_to_near = np.argsort(-triangles[..., 1].mean(axis=1))
+    # Where a nodule reaches the gland's surface the two coincide, and the nodule is to win.
+    far_to_near = np.argsort(_NODULE_LEAD_MM * (owner > 0) - triangles[..., 1].mean(axis=1))
     facing = far_to_near[normals[far_to_near, 1] < 0]
     whole = _painted(corners[facing], shades[facing], size)
     behind = facing[owner[facing] > 0]

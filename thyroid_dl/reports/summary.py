@@ -46,9 +46,10 @@ def summarise_scores(evaluation: Evaluation) -> str:
     metrics = evaluation.metrics
     lines = [f"{metrics['method']} on {describe_cases(metrics)}"]
     for label, scores in metrics["labels"].items():
-        line = f"  {label}: Dice {estimate(scores['dice'])}, HD95 {number(scores['hd95']['mean'])} {metrics['distance_unit']}"
-        if error := scores.get("absolute_volume_error_percent"):
-            line += f", volume error {number(error['mean'])}%"
+        hd95 = f"{number(scores['hd95']['mean'])} {metrics['distance_unit']}"
+        line = f"  {label}: Dice {estimate(scores['dice'])}, HD95 {hd95}"
+        if (error := scores.get("absolute_volume_error_percent")) and error["cases"]:
+            line += f", volume error {error['mean']:.1f}%"
         if floor := metrics["floor"]:
             line += (
                 f"; the floor, {floor['method']}, has Dice {number(floor['labels'][label]['dice']['mean'])}"
