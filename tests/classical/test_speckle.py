@@ -48,8 +48,8 @@ def drawn(*layers, background=0.3):
     """Speckled pixels from `(mask, grey)` layers, the last on top."""
     pixels = np.full(SHAPE, background, np.float32)
     for mask, grey in layers:
-        pixels[mask] = grey
-    return pixels * grain()
+        pixels = np.where(mask, grey, pixels)
+    return pixels.astype(np.float32) * grain()
 
 
 def with_dark(dark):
@@ -71,6 +71,7 @@ NECK = drawn(
     (block(85, 110, 24, 46), 0.8),
     (CAROTID, 0.03),
     (TRACHEA | block(97, 160, 118, 183), 0.05),
+    (TRACHEA & block(0, 83), np.where(ROWS % 8 < 4, 0.8, 0.3)),  # Reverberation.
 )
 
 
@@ -145,6 +146,12 @@ def test_the_carotid_is_round_and_enhanced_unlike_a_vein_or_a_shadowing_stone(ru
     best = max(candidates, key=lambda candidate: candidate.score)
     assert dice(best.mask(SHAPE), ellipse(100, 70, 13, 13)) > 0.8
     assert not any(abs(candidate.x - 40) < 8 for candidate in candidates)
+
+
+def test_a_round_vein_beside_and_above_the_carotid_is_no_candidate():
+    pixels = drawn((ellipse(100, 88, 12, 12), 0.06), (ellipse(132, 76, 13, 13), 0.01), background=0.5)
+    candidates = carotid_candidates(analyse(pixels, EVERYWHERE, DEFAULT), DEFAULT)
+    assert {round(candidate.x, -1) for candidate in candidates} == {100}
 
 
 def test_enhancement_is_brightness_under_the_vessel():

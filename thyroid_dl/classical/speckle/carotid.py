@@ -13,7 +13,7 @@ from thyroid_dl.classical.speckle.parameters import SpeckleParameters
 from thyroid_dl.classical.speckle.shapes import opened
 
 # As shares of the field's depth.
-_USUAL_RADIUS, _USUAL_DEPTH = 0.085, 0.45
+_USUAL_RADIUS, _USUAL_DEPTH = 0.08, 0.5
 # Grey levels that noise alone reaches in a shadow.
 _BLACK = 5
 
@@ -53,18 +53,19 @@ def carotid_candidates(frame: Frame, parameters: SpeckleParameters) -> list[Vess
     smooth = cv2.GaussianBlur(frame.grey, (0, 0), frame.depth / 160)
     even, odd = monogenic_signal(smooth, parameters.carotid_alpha, parameters.beta)
     phase = local_phase(even, odd)
-    congruent = phase_congruency(even, odd) > parameters.congruency_threshold
     darkness = phase if parameters.candidates == "phase" else frame.quantised
-    candidates = []
-    for vessel in dark_ellipses(darkness, parameters.carotid_radius):
-        if vessel.eccentricity > parameters.largest_eccentricity:
-            continue
-        lumen = vessel.mask(phase.shape)
-        if (phase[lumen] < 0).any() and is_enhanced(frame.quantised, vessel, parameters.least_enhancement):
-            by_contrast = parameters.ranking == "contrast"
-            score = likeness(smooth, vessel) if by_contrast else congruent[lumen].sum()
-            candidates.append(replace(vessel, score=float(score)))
-    return candidates
+    vessels = [
+        vessel
+        for vessel in dark_ellipses(darkness, parameters.carotid_radius)
+        if vessel.eccentricity <= parameters.largest_eccentricity
+        and (phase[vessel.mask(phase.shape)] < 0).any()
+        and is_enhanced(frame.quantised, vessel, parameters.least_enhancement)
+    ]
+    if parameters.ranking == "congruency":
+        congruent = phase_congruency(even, odd) > parameters.congruency_threshold
+        return [replace(vessel, score=float(congruent[vessel.mask(phase.shape)].sum())) for vessel in vessels]
+    vessels = [replace(vessel, score=likeness(smooth, vessel)) for vessel in vessels]
+    return [vessel for vessel in vessels if not any(is_vein_beside(vessel, other) for other in vessels)]
 
 
 def dark_ellipses(image: np.ndarray, radii: tuple[float, float]) -> Iterator[Vessel]:
@@ -93,4 +94,11 @@ def likeness(grey: np.ndarray, vessel: Vessel) -> float:
     wall = np.maximum(vessel.ring(grey, 1.1), vessel.ring(grey, 1.3))
     contrast = max(wall.mean() - vessel.ring(grey, 0.7).mean(), 0)
     size, depth = np.log(vessel.radius / len(grey) / _USUAL_RADIUS), vessel.y / len(grey) - _USUAL_DEPTH
-    return contrast * min(vessel.axes) / max(vessel.axes) * np.exp(-(size**2) / 0.3 - depth**2 / 0.1)
+    return float(contrast * (1 - vessel.eccentricity**2) * np.exp(-(size**2) / 0.3 - depth**2 / 0.07))
+
+
+def is_vein_beside(vessel: Vessel, artery: Vessel) -> bool:
+    """The jugular can be as round and as clear as the carotid, but it lies next to it and nearer the skin."""
+    across, down = abs(artery.x - vessel.x), artery.y - vessel.y
+    apart = (across**2 + down**2) ** 0.5 / (vessel.radius + artery.radius)
+    return artery.score > 0.4 * vessel.score and 0.8 < apart < 2 and 0.4 * vessel.radius < down < across

@@ -42,7 +42,7 @@ class SpeckleParameters:
     trachea_radius: float | None = 0.2
     skin_depth: float = 0.1
     muscle_phase: float = 0.3
-    thyroid_phase: float = -0.4
+    thyroid_phase: float = -0.6
     thyroid_range: tuple[float, float] = (50, 200)
 
     def __post_init__(self) -> None:

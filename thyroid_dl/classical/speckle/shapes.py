@@ -13,10 +13,6 @@ def closed(mask: np.ndarray, radius: float) -> np.ndarray:
     return _morphology(mask, cv2.MORPH_CLOSE, radius)
 
 
-def grown(mask: np.ndarray, radius: float) -> np.ndarray:
-    return _morphology(mask, cv2.MORPH_DILATE, radius)
-
-
 def largest_piece(mask: np.ndarray, within: np.ndarray | None = None) -> np.ndarray:
     """The connected piece with the most pixels, or with the most in `within`. Empty if there is none."""
     pieces, _ = label(mask)

@@ -10,14 +10,14 @@ from scipy.ndimage import binary_fill_holes, label, median_filter
 from thyroid_dl.classical.speckle.carotid import Vessel
 from thyroid_dl.classical.speckle.frame import Frame
 from thyroid_dl.classical.speckle.parameters import SpeckleParameters
-from thyroid_dl.classical.speckle.shapes import closed, grown, largest_piece, opened
+from thyroid_dl.classical.speckle.shapes import closed, largest_piece, opened
 
 Point = tuple[float, float]
 
 # The neck's proportions, as shares of the field's depth.
-_CAROTID_TO_TRACHEA = 0.4  # At least, between their centres.
+_CAROTID_TO_TRACHEA = 0.5  # At least, between their centres.
 _SHADOW_RADIUS = 0.15
-_REVERBERATION = 0.08  # Bright echoes that hide the top of the trachea's shadow.
+_REVERBERATION = 0.11  # Bright echoes that hide the top of the trachea's shadow.
 _ISTHMUS = 0.05
 _FASCIA = 0.03  # Half the widest bright line within a sheet of muscle.
 _LOBE_ABOVE = 0.22  # How far a lobe rises over the line from carotid to trachea, at most.
@@ -97,7 +97,7 @@ def find_lobe(
     rows, columns = np.indices(frame.grey.shape)
     inwards = np.sign(apex[0] - carotid.x) * (columns - carotid.x) - carotid.radius
     line = _line(frame, [(carotid.x, carotid.y), apex])
-    between = (inwards > -0.3 * carotid.radius) & (inwards < abs(apex[0] - carotid.x) + 0.2 * depth)
+    between = inwards > -0.3 * carotid.radius
     between &= (rows > np.minimum(line, carotid.y) - _LOBE_ABOVE * depth) & (rows < lower_edge(frame, line))
     middle = (inwards > 0) & (inwards < _LOBE_WIDTH * depth) & (np.abs(rows - carotid.y) < 0.1 * depth)
     levels = cv2.blur(frame.quantised, (3, 3))
@@ -107,13 +107,12 @@ def find_lobe(
     rough = roughness(frame)
     bright &= rough <= _ROUGHEST * np.quantile(rough[middle], 0.3)
     lobe = largest_piece(opened(bright & between & ~muscle, _LEAK * depth), within=middle)
-    # Speckle minima stand for the whole image, so dark tissue spreads a little into the gland.
-    return binary_fill_holes(grown(lobe, 0.01 * depth))
+    return binary_fill_holes(lobe)
 
 
 def roughness(frame: Frame) -> np.ndarray:
     """Local contrast at the scale of fascia, which is coarser than speckle. The gland has little."""
-    scale = 0.01 * frame.depth
+    scale = 0.007 * frame.depth
     smooth = cv2.GaussianBlur(frame.grey, (0, 0), scale)
     detail = np.abs(smooth - cv2.GaussianBlur(smooth, (0, 0), 2 * scale))
     return cv2.GaussianBlur(detail, (0, 0), 2 * scale) / (cv2.blur(frame.quantised, (3, 3)) + _DIM)
