@@ -33,7 +33,7 @@ def test_a_moved_run_predicts_the_same_without_its_report(cli, predict, phantom_
     assert np.array_equal(Image.open("moved/masks/scan.png"), Image.open("original/masks/scan.png"))
 
 
-@pytest.mark.parametrize("section", ["model", "data"])
+@pytest.mark.parametrize("section", ["model", "data", "trainer"])
 @pytest.mark.parametrize(
     "target", ["os.mkdir", "thyroid_dl.data.store.os.mkdir", "thyroid_dl.data.store.Path"]
 )

@@ -16,7 +16,7 @@ from thyroid_dl.models.neural import TRAIN_LOSS, NeuralSegmenter
 from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.runs.build import Config, construct
 from thyroid_dl.runs.callbacks import EpochLines, RunKeeper, SeedEachStep, ValidateLastEpoch
-from thyroid_dl.runs.folder import RunRecord
+from thyroid_dl.runs.folder import LAST, RunRecord
 from thyroid_dl.runs.loggers import experiment_logger
 
 # Lightning's notes on hardware and its tips would bury the progress lines.
@@ -75,6 +75,12 @@ def fit(record: RunRecord, model: Segmenter, data: DataModule, resume_from: Path
                 num_sanity_val_steps=0,
             )
             trainer.fit(model, datamodule=data, ckpt_path=resume_from, weights_only=True)
+        except SystemExit as error:  # How Lightning ends on Ctrl-C, and with code 0 on SIGTERM.
+            can_resume = (record.path / LAST).exists()
+            advice = (
+                f"Go on with `thyroid-dl train resume={record.path}`." if can_resume else "Nothing was kept."
+            )
+            raise KeyboardInterrupt(advice) from error
         except MisconfigurationException as error:
             raise InputError(f"trainer: {error}") from error
         except torch.OutOfMemoryError as error:

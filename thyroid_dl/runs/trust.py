@@ -31,7 +31,7 @@ _MONAI_NETWORKS = {
 
 def refuse_foreign_code(config: Config, path: Path) -> None:
     """Allow only this package's own classes and MONAI's plain segmentation networks."""
-    for key, spec in _specs({name: config.get(name) for name in ("model", "data", "augment")}, ""):
+    for key, spec in _specs(config, ""):
         target = spec["_target_"]
         if not isinstance(target, str) or not (target in _MONAI_NETWORKS or _is_own_class(spec, key)):
             raise InputError(
