@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from PIL import Image
 from support import disc_case, disc_folder, read_csv, read_json, save
+
+from thyroid_dl.data import phantom
 
 NECKS = ("data.necks=3", "data.slices=3")
 ABLATIONS = ["threshold", "fcm", "spatial_fcm", "nlm", "snlm", "level_set"]
@@ -31,6 +34,15 @@ def test_speckle_finds_the_gland_in_the_longitudinal_view(cli):
     view = ("data.longitudinal=true", "model.parameters.view=longitudinal")
     cli("evaluate", "model=speckle", *NECKS, *view, "split=train", "output=out").succeeds()
     assert dice("out")["thyroid"] > 0.7
+
+
+def test_speckle_follows_the_carotid_through_a_stack(cli):
+    scan, truth = phantom.sweep(phantom.Neck(0), frames=4, side="right")
+    sitk.WriteImage(sitk.GetImageFromArray((255 * scan.pixels).astype(np.uint8)), "stack.nii.gz")
+    cli("predict", "model=speckle", "model.labels=[carotid]", "input=stack.nii.gz", "output=out").succeeds()
+    found = sitk.GetArrayFromImage(sitk.ReadImage("out/masks/stack.nii.gz")) > 0
+    carotid = truth == phantom.LABELS["carotid"]
+    assert ((found & carotid).sum((1, 2)) > 0.7 * (found | carotid).sum((1, 2))).all()
 
 
 @pytest.mark.parametrize("model", ["box", *ABLATIONS])

@@ -36,8 +36,8 @@ def find_muscles(frame: Frame, thyroid: np.ndarray, parameters: SpeckleParameter
     spanned = np.flatnonzero(thyroid.any(axis=0))
     if not spanned.size:
         return thyroid
-    rows, columns = np.indices(thyroid.shape)
-    roof = np.interp(columns[0], spanned, thyroid.argmax(axis=0)[spanned])
+    rows = np.arange(frame.depth)[:, None]
+    roof = np.interp(np.arange(thyroid.shape[1]), spanned, thyroid.argmax(axis=0)[spanned])
     in_front = (rows > parameters.skin_depth * frame.depth) & (rows < roof)
     pieces, _ = label(in_front & (frame.phase < parameters.muscle_phase))
     leaders = {np.bincount(row[row > 0]).argmax() for row in pieces if row.any()}
