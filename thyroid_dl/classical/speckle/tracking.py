@@ -10,7 +10,7 @@ import numpy as np
 from thyroid_dl.classical.speckle.carotid import Vessel
 
 _LONGEST_GAP = 5  # Frames without a candidate that a track bridges.
-_JUMP = 2.0  # A step costs its length in radii, up to this. A usual frame's best candidate earns 1.
+_JUMP = 2.0  # The most that a step costs. A usual frame's best candidate earns 1.
 _APART = 0.8  # The least distance between the two carotids, as a share of the field's depth.
 _LEVEL = 0.2  # The most that their depths differ.
 _SECOND_SCORE = 0.5  # The least that the second carotid scores, as a share of the first's.
@@ -56,7 +56,7 @@ def track(candidates: Sequence[Sequence[Vessel]]) -> dict[int, Vessel]:
 
 
 def _extend(sources: Sequence[_Step], frame: int, vessel: Vessel, gain: float) -> _Step:
-    totals = [step.total - min(_radii_between(step.vessel, vessel), _JUMP) for step in sources]
+    totals = [step.total - min(_step_cost(step.vessel, vessel), _JUMP) for step in sources]
     if max(totals, default=0) <= 0:
         return _Step(gain, frame, vessel, None)
     return _Step(max(totals) + gain, frame, vessel, sources[int(np.argmax(totals))])
@@ -67,7 +67,7 @@ def _bridges(chain: dict[int, Vessel]) -> dict[int, Vessel]:
     bridges = {}
     for start, end in pairwise(sorted(chain)):
         before, after = chain[start], chain[end]
-        if end - start <= _LONGEST_GAP + 1 and _radii_between(before, after) < _JUMP:
+        if end - start <= _LONGEST_GAP + 1 and _step_cost(before, after) < _JUMP:
             for frame in range(start + 1, end):
                 share = (frame - start) / (end - start)
                 x, y = before.x + share * (after.x - before.x), before.y + share * (after.y - before.y)
@@ -75,8 +75,9 @@ def _bridges(chain: dict[int, Vessel]) -> dict[int, Vessel]:
     return bridges
 
 
-def _radii_between(one: Vessel, other: Vessel) -> float:
-    return ((one.x - other.x) ** 2 + (one.y - other.y) ** 2) ** 0.5 / one.radius
+def _step_cost(one: Vessel, other: Vessel) -> float:
+    """The square of the distance in diameters, so that an unsteady hand costs little."""
+    return ((one.x - other.x) ** 2 + (one.y - other.y) ** 2) / (2 * one.radius) ** 2
 
 
 def _is_opposite(one: Vessel, other: Vessel, depth: int) -> bool:
