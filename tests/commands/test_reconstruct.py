@@ -93,6 +93,15 @@ def test_a_table_of_sweeps_gives_left_right_and_total(cli, tmp_path):
     assert (tmp_path / "out/b/mask.nii.gz").exists()
 
 
+def test_an_unnamed_foreground_is_the_gland_when_a_table_gives_its_side(cli, tmp_path):
+    _, calibration = record(tmp_path / "a.igs.mha")
+    (tmp_path / "sweeps.csv").write_text("sweep,subject,side\na.igs.mha,1,left\n")
+    table = thyroid_dl.reconstruct(
+        "input=sweeps.csv", calibration, "model.labels=[foreground]", **BRIGHT
+    ).table
+    assert table[["side", "ellipsoid_factor_name"]].to_numpy().tolist() == [["left", "Brunn"]]
+
+
 def test_what_a_sweep_shows_of_the_other_lobe_is_not_counted_twice():
     neck, labels = phantom.Neck(2), Labels({"thyroid": 1, "nodule": 2})
     measured = []

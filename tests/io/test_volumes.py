@@ -119,6 +119,10 @@ def test_a_header_without_a_spacing_gives_none(tmp_path):
     assert read_scan(tmp_path / "scan.nrrd").spacing_mm is None
 
 
+def test_a_converted_picture_with_the_default_spacing_has_none(tmp_path):
+    assert read_scan(save_image(tmp_path / "scan.nii.gz", sitk.GetImageFromArray(GREY[0]))).spacing_mm is None
+
+
 def test_a_single_slice_is_a_picture_with_its_spacing(tmp_path):
     scan = read_scan(save_image(tmp_path / "scan.nii.gz", itk_image(GREY[:1])))
     assert (scan.kind, scan.shape, scan.spacing_mm) == ("picture", (20, 26), pytest.approx((0.5, 0.4)))

@@ -33,7 +33,7 @@ def find_carotid(
     """The lumen in a transverse `(height, width)` picture or a `(z, y, x)` volume."""
     spacing = np.array(spacing_mm or (p.assumed_width_mm / pixels.shape[-1],) * pixels.ndim)
     grid_mm = _FILTER_GRID_MM if pixels.ndim == 3 else _FILTER_GRID_MM / 2
-    coarse = resize(pixels, np.maximum(np.rint(pixels.shape * spacing / grid_mm), 3), anti_aliasing=True)
+    coarse = resize(pixels, np.maximum(np.rint(spacing * pixels.shape / grid_mm), 3), anti_aliasing=True)
     response, radius = vesselness(coarse, np.array(p.radii_mm) / grid_mm, p)
     inside = np.full(coarse.shape, -1.0)
     for core in strongest_tubes(response, p):

@@ -14,8 +14,8 @@ from thyroid_dl.commands.reconstruction import Reconstruction
 from thyroid_dl.commands.result import Result
 from thyroid_dl.errors import InputError
 from thyroid_dl.evaluation.measurements import measurement_table
-from thyroid_dl.evaluation.sides import subject_volumes
-from thyroid_dl.geometry.labels import THYROID, UNNAMED, Labels
+from thyroid_dl.evaluation.sides import gland_label, subject_volumes
+from thyroid_dl.geometry.labels import UNNAMED, Labels
 from thyroid_dl.io.files import stem_below, write_json
 from thyroid_dl.io.sweep_table import TABLE_SUFFIXES, ListedSweep, read_sweep_table
 from thyroid_dl.io.tables import write_table
@@ -96,7 +96,7 @@ def _write_tables(
         rows += [{"case": sweep.case, **whose, **row} for row in section.rows]
     table = measurement_table(rows)
     write_table(output / "measurements.csv", table)
-    gland = next((name for name in labels.names if name in (THYROID, UNNAMED)), None)
+    gland = gland_label(labels)
     if gland is None or not any(sweep.side for sweep in done):
         return table, None
     subjects = subject_volumes([(sweep, section.rows) for sweep, section in done.items()], gland)

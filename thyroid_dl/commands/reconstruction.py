@@ -10,9 +10,10 @@ import numpy as np
 
 from thyroid_dl.errors import InputError
 from thyroid_dl.evaluation.measurements import measure
+from thyroid_dl.evaluation.sides import gland_label
 from thyroid_dl.geometry.between_frames import WIDEST_GAP_MM
 from thyroid_dl.geometry.compounding import Compounding, compound
-from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.geometry.labels import THYROID, Labels
 from thyroid_dl.geometry.scan import Scan, size_text
 from thyroid_dl.geometry.track import DEFAULT_SPACING_MM, Clip, Track
 from thyroid_dl.io.calibration import Calibration, read_calibration
@@ -67,7 +68,8 @@ class Reconstruction:
         regions = {name: labels.region(label_map, name) for name in labels.names}
         if stl:
             write_surfaces(folder / "surfaces", regions, volume)
-        rows = measure(replace(volume, covered=swept.covered), label_map, labels)
+        gland = gland_label(labels) if self.listed.side else THYROID
+        rows = measure(replace(volume, covered=swept.covered), label_map, labels, gland)
         picture = picture_uri(overlay(volume, labels, regions))
         return VolumeSection(self.listed.case, picture, self._facts() + describe_volumes(rows), rows)
 

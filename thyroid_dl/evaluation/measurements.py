@@ -23,24 +23,25 @@ GEOMETRIC_FACTOR = ("pi/6", math.pi / 6)
 DIAMETER_NAMES = ("diameter", "perpendicular", "third_diameter")
 
 
-def measure(scan: Scan, label_map: np.ndarray, labels: Labels) -> list[Row]:
+def measure(scan: Scan, label_map: np.ndarray, labels: Labels, gland: str | None = THYROID) -> list[Row]:
     """A row for each lobe, nodule or other object, largest first. What is not known is left out.
 
     Cine loops and sweeps are measured frame by frame, since their frames are no even distance apart.
+    The label named by `gland` is cut into lobes.
     """
     if scan.kind in ("cine", "sweep"):
         return [
             {"frame": index, **row}
             for index, frame_map in enumerate(label_map)
-            for row in measure(scan.frame(index), frame_map, labels)
+            for row in measure(scan.frame(index), frame_map, labels, gland)
         ]
     edge = _edge_of_scan(scan)
     spacing = scan.spacing_mm or (1.0,) * label_map.ndim
     rows = []
     for name in labels.names:
-        found = _objects(labels.region(label_map, name), edge, spacing, lobed=name == THYROID)
+        found = _objects(labels.region(label_map, name), edge, spacing, lobed=name == gland)
         for number, (box, part) in enumerate(sorted(found, key=lambda item: -item[1].region.sum()), start=1):
-            sizes = _sizes(part, scan.spacing_mm, LOBE_FACTOR if name == THYROID else GEOMETRIC_FACTOR)
+            sizes = _sizes(part, scan.spacing_mm, LOBE_FACTOR if name == gland else GEOMETRIC_FACTOR)
             truncated = bool(edge[box][part.region].any())
             rows.append({"label": name, "object": number, **sizes, "truncated": truncated})
     return rows

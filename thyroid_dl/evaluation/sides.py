@@ -6,7 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from thyroid_dl.geometry.labels import THYROID, UNNAMED, Labels
 from thyroid_dl.io.sweep_table import SIDES, ListedSweep
+
+
+def gland_label(labels: Labels) -> str | None:
+    """In a sweep that is said to be of a lobe, an unnamed foreground is the gland too."""
+    return next((name for name in labels.names if name in (THYROID, UNNAMED)), None)
 
 
 def subject_volumes(measured: Sequence[tuple[ListedSweep, list[dict[str, Any]]]], gland: str) -> pd.DataFrame:

@@ -119,7 +119,7 @@ def _size(height: Any, width: Any) -> tuple[int, int] | None:
 
 def _labelme_region(item: dict[str, Any], shape: tuple[int, ...]) -> np.ndarray:
     """As in labelme's own masks, the pixels under an outline belong to the shape."""
-    canvas = Image.new("1", shape[::-1])
+    canvas = Image.new("1", (shape[1], shape[0]))
     pen, points = ImageDraw.Draw(canvas), np.array(item["points"], float)
     match item.get("shape_type") or "polygon":
         case "polygon" | "oriented_rectangle":

@@ -34,7 +34,7 @@ def read_calibration(path: Path) -> Calibration:
 
 def _plain_numbers(text: str, path: Path) -> list[float]:
     """Lines that are not mostly numbers are titles."""
-    numbers = []
+    numbers: list[float] = []
     for line_number, line in enumerate(text.splitlines(), start=1):
         line = re.sub(r"""[\[\]"']""", " ", line.partition("#")[0]).replace("−", "-").strip(" \t,;|")
         cells = [cell.strip(",") for cell in re.split(r"[\s;|]+", line)]
@@ -76,11 +76,11 @@ def _from_plus(text: str, path: Path) -> Calibration:
         ends = element.get("From", ""), element.get("To", "")
         where = f"{path}, in the transform from {ends[0]} to {ends[1]},"
         transforms[ends] = _matrix(_attribute_numbers(element, "Matrix", 16, path), where)
-    element = root.find(".//VolumeReconstruction")
-    if element is None:
+    volume = root.find(".//VolumeReconstruction")
+    if volume is None:
         return Calibration(transforms)
-    image, reference = element.get("ImageCoordinateFrame", "Image"), element.get("ReferenceCoordinateFrame")
-    return Calibration(transforms, _settings(element, path), image, reference)
+    image, reference = volume.get("ImageCoordinateFrame", "Image"), volume.get("ReferenceCoordinateFrame")
+    return Calibration(transforms, _settings(volume, path), image, reference)
 
 
 def _settings(element: ElementTree.Element, path: Path) -> dict[str, Any]:

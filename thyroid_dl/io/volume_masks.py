@@ -33,12 +33,13 @@ def read_volume_mask(path: Path, scan: Scan, scan_path: Path) -> PaintedMask:
         raise InputError(f"{path} has several values for each voxel. Save it as one volume of label numbers.")
     indices = mask.indices
     if scan.kind == "volume" and indices.ndim == 3:
-        indices = _aligned(indices, image, scan, may_be_cropped=segmentation)
-        if indices is None:
+        aligned = _aligned(indices, image, scan, may_be_cropped=segmentation)
+        if aligned is None:
             raise InputError(
                 f"{path} is not on the voxels of {scan_path}. Export the mask with the volume as its "
                 f"reference.\n  mask:   {_geometry_text(image)}\n  volume: {_geometry_text(_grid(scan))}"
             )
+        indices = aligned
     elif segmentation and image.HasMetaDataKey(_CROP_OFFSET) and indices.ndim == 3:
         start = np.array(image.GetMetaData(_CROP_OFFSET).split()[::-1], int)
         if (placed := _placed(indices, start, (1, *scan.shape)[-3:])) is not None:

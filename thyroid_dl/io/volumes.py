@@ -48,7 +48,8 @@ def read_volume(header: sitk.ImageFileReader) -> Scan:
     is_flat = pixels.ndim == 2 or len(pixels) == 1
     if is_flat:
         pixels = pixels.reshape(pixels.shape[-2:])
-    if not _states_spacing(path):
+    # No scanner has pixels of exactly 1 mm: that is what a converter writes when it knows none.
+    if not _states_spacing(path) or (is_flat and image.GetSpacing()[:2] == (1, 1)):
         return Scan(pixels, kind="picture" if is_flat else "cine", no_spacing_reason="its header states none")
     return Scan(pixels, image.GetSpacing()[1::-1]) if is_flat else volume_scan(pixels, image)
 
