@@ -36,12 +36,22 @@ def split_of(row: Row) -> str | None:
     return SPLIT_WORDS[word.lower()]
 
 
+def read_case_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """Splits under another heading are refused: ignoring them would put test cases into training."""
+    rows = read_table(path, required)
+    if "split" not in rows[0].cells:
+        for column in rows[0].cells:
+            if all(row.cells[column].lower() in SPLIT_WORDS for row in rows):
+                raise InputError(f"{path} has splits in the column {column}. Rename that column to split.")
+    return rows
+
+
 def apply_splits_file(cases: Sequence[Case], path: Path) -> list[Case]:
     """Take subjects and splits from a table of `case` with `subject`, `split` or both."""
     names = {case.name for case in cases}
     by_folded_name = {name.casefold(): name for name in names}
     rows: dict[str, Row] = {}
-    for row in read_table(path, ["case"]):
+    for row in read_case_table(path, ["case"]):
         if not row.cells.keys() & {"subject", "split"}:
             raise InputError(f"{path} has neither a subject nor a split column. Add or rename one.")
         name = normal_name(row.required("case"))
@@ -102,19 +112,22 @@ def hold_out(
     Each share above 0 gets at least one subject, in the order given, while one is left for training.
     """
     pool = [case for case in cases if case.split in (None, "train")]
-    subject_of = {case.name: case.subject for case in pool}
+    subject_of = {case.name: str(case.subject) for case in pool}
     linked = DisjointSet(subject_of.values())
     for pair in duplicates:
         if pair.first in subject_of and pair.second in subject_of:
             linked.merge(subject_of[pair.first], subject_of[pair.second])
     groups = sorted(sorted(group) for group in linked.subsets())
     order = np.random.default_rng(seed).permutation(len(groups)).tolist()
-    placed = {}
+    placed: dict[str, str] = {}
     for split, share in shares.items():
         count = min(max(round(share * len(groups)), share > 0), len(order) - 1)
         placed |= {subject: split for index in order[:count] for subject in groups[index]}
         order = order[count:]
-    return [replace(c, split=placed.get(c.subject, "train")) if c.name in subject_of else c for c in cases]
+    return [
+        replace(c, split=placed.get(subject_of[c.name], "train")) if c.name in subject_of else c
+        for c in cases
+    ]
 
 
 def subject_leaks(cases: Sequence[Case]) -> dict[str, list[str]]:

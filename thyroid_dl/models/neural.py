@@ -157,7 +157,7 @@ class ResizingSegmenter(NeuralSegmenter):
         super().__init__(**recipe)
         self.mirror = mirror
         self.largest_piece_only = largest_piece_only
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.check_network((self.view.size, self.view.size))
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:

@@ -7,7 +7,10 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-_LAYERS = {2: (nn.Conv2d, nn.MaxPool2d, nn.ZeroPad2d), 3: (nn.Conv3d, nn.MaxPool3d, nn.ZeroPad3d)}
+_LAYERS: dict[int, tuple[type[nn.Module], ...]] = {
+    2: (nn.Conv2d, nn.MaxPool2d, nn.ZeroPad2d),
+    3: (nn.Conv3d, nn.MaxPool3d, nn.ZeroPad3d),
+}
 
 
 class ClassicUNet(nn.Module):

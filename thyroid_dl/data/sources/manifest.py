@@ -4,7 +4,7 @@ import os
 from pathlib import Path, PurePosixPath
 
 from thyroid_dl.data.cases import Case, Listing, Source, Unusable
-from thyroid_dl.data.splits import split_of
+from thyroid_dl.data.splits import read_case_table, split_of
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.files import case_names, normal_name
 from thyroid_dl.io.tables import Row, read_table
@@ -18,23 +18,24 @@ class Manifest(Source):
     def list_cases(self) -> Listing:
         if self.root.is_dir():
             raise InputError(f"data.root: {self.root} is a folder. It should be {self.layout}.")
-        rows = read_table(self.root, ["image", "mask"])
-        images = [self._path(row.required("image")) for row in rows]
-        common_folder = Path(os.path.commonpath([image.parent for image in images]))
-        listing = Listing([])
+        listing, rows = Listing([]), []
+        for row in read_case_table(self.root, ["image", "mask"]):
+            if row.get("image") and row.get("mask"):
+                rows.append(row)
+            else:
+                reason = f"{row.where} lacks an image or a mask. Name both, or delete the row."
+                listing.unusable.append(Unusable(row.get("image") or row.where, reason))
+        images = [self._path(row.cells["image"]) for row in rows]
+        common_folder = Path(os.path.commonpath([image.parent for image in images] or [self.root]))
         first_row: dict[str, Row] = {}
         for row, image, file_name in zip(rows, images, case_names(images, common_folder), strict=True):
             name = _checked_name(row) or file_name
             if (earlier := first_row.setdefault(name, row)) is not row:
                 raise InputError(f"{name} is listed twice: in {earlier.where} and {row.where}. Keep one row.")
-            if (mask := row.get("mask")) is None:
-                listing.unusable.append(Unusable(name, f"{row.where} gives {image} no mask. Name one."))
-                continue
+            mask = self._path(row.cells["mask"])
             metadata = {column: cell for column, cell in row.cells.items() if column not in _OWN_COLUMNS}
             listing.cases.append(
-                Case(
-                    name, image, self._path(mask), row.get("subject"), split_of(row), _spacing(row), metadata
-                )
+                Case(name, image, mask, row.get("subject"), split_of(row), _spacing(row), metadata)
             )
         return listing
 
