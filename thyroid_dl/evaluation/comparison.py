@@ -93,7 +93,7 @@ class Comparison:
         ]
         table = pd.DataFrame(rows)
         first = ["method", "label", "dice", "dice_low", "dice_high"]
-        columns = dict.fromkeys([*first, *table.columns, "distance_unit", "prompt", "seeds"])
+        columns = dict.fromkeys([*first, *table.columns, "distance_unit", "prompt", "seeds", "error"])
         return table.reindex(columns=list(columns)).astype({"seeds": "Int64"})
 
     @cached_property
