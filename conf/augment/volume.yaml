@@ -3,4 +3,4 @@ mirror: true
 rotation_degrees: 15
 zoom: 0.2
 gamma: 0.5
-texture: 0.2
+texture: 0.1

@@ -1,5 +1,5 @@
 defaults:
-  - network: monai_unet3d
+  - network: folded_unet
   - _self_
   - override /augment@_global_.augment: volume
 
@@ -13,12 +13,12 @@ view:
   foreground_share: 0.5
   draws_per_epoch: 4
 overlap: 0.25
-learning_rate: ${full_or_cpu:2.0e-3,5.0e-3}
+learning_rate: ${full_or_cpu:2.0e-3,8.0e-3}
 weight_decay: 0.05
 warmup_share: 0.05
 cosine_decay: true
 dice_weight: 1.0
 averaging_share: 0.05
 training:
-  max_epochs: ${full_or_cpu:200,30}
+  max_epochs: ${full_or_cpu:200,36}
   batch_size: 4

@@ -39,7 +39,7 @@ class VolumeAugmentation:
                 transforms.RandFlipd(_BOTH, 0.5 * mirror, spatial_axis=2),
                 transforms.RandAffined(
                     _BOTH,
-                    prob=0.7 * any((rotation_degrees, zoom, shift_voxels)),
+                    prob=0.5 * any((rotation_degrees, zoom, shift_voxels)),
                     rotate_range=[np.radians(rotation_degrees)] * 3,
                     scale_range=[zoom] * 3,
                     translate_range=[shift_voxels] * 3,

@@ -29,7 +29,12 @@ class SlidingWindowSegmenter(NeuralSegmenter):
         if not 0 <= overlap < 1:
             raise InputError(f"model.overlap is {overlap}. Use a share from 0 to below 1.")
         self.overlap = overlap
+        self.check_network(tuple(self.view.size))
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def loss(self, logits: torch.Tensor, regions: torch.Tensor) -> torch.Tensor:
+        """Dice is taken over the whole batch, since many a patch lacks a label."""
+        return super().loss(logits.transpose(0, 1)[None], regions.transpose(0, 1)[None])
 
     def segment_stack(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
         grid = common_grid(scan, self.view.spacing_mm)
