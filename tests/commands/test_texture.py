@@ -12,6 +12,7 @@ from thyroid_dl.classical.patch_classifiers import CLASSIFIERS
 SHAPE = (83, 125)
 SPLITS = ["train"] * 4 + ["val", "test"]
 FEW_PATCHES = "model.parameters.max_patches=200"
+FEW_TREES = "+model.classifier_options={random_forest:{n_estimators:10},bagging:{n_estimators:10}}"
 
 
 def two_textures(seed):
@@ -46,7 +47,13 @@ def dice(folder):
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_each_classifier_tells_textures_apart_after_loading(cli, data, classifier):
     cli(
-        "train", "model=ar_hosa", f"model.classifier={classifier}", FEW_PATCHES, *data, "output=run"
+        "train",
+        "model=ar_hosa",
+        f"model.classifier={classifier}",
+        FEW_PATCHES,
+        FEW_TREES,
+        *data,
+        "output=run",
     ).succeeds()
     cli("evaluate", "run=run", "output=scores").succeeds()
     assert dice("scores") > 0.85
@@ -55,7 +62,7 @@ def test_each_classifier_tells_textures_apart_after_loading(cli, data, classifie
 
 @pytest.mark.parametrize("recipe", ["model=ar", "model=hosa", "experiment=paper/ar"])
 def test_each_set_of_features_tells_textures_apart(cli, data, recipe):
-    cli("train", recipe, *data, "output=run").succeeds()
+    cli("train", recipe, FEW_TREES, *data, "output=run").succeeds()
     assert dice("run") > 0.85
 
 

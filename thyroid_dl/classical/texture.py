@@ -113,7 +113,8 @@ def draw_patches(
     if min(inside.sum(), (~inside).sum()) < 2:
         raise InputError(
             f"Of the training patches, {inside.sum()} lie inside the label and {(~inside).sum()} outside it, "
-            "but a classifier needs at least 2 of each. Train on masks with both, or lower model.parameters.grid.stride."
+            "but a classifier needs at least 2 of each. Train on masks with both, "
+            "or for small objects lower model.parameters.grid.stride."
         )
     count = min(params.max_patches // 2, inside.sum(), (~inside).sum())
     drawn = np.zeros_like(inside)

@@ -32,7 +32,11 @@ def measure_texture(
         else extract_once(picture, grid, extractor, cache_dir)
         for extractor in extractors
     ]
-    return Texture(np.concatenate(features, axis=2), grid.cut(picture).any(axis=(2, 3)))
+    return Texture(np.concatenate(features, axis=2), is_lit(grid.cut(picture)))
+
+
+def is_lit(patches: np.ndarray) -> np.ndarray:
+    return patches.max(axis=(2, 3)) > 0
 
 
 def extract(picture: np.ndarray, grid: PatchGrid, extractor: Extractor) -> np.ndarray:
@@ -40,7 +44,7 @@ def extract(picture: np.ndarray, grid: PatchGrid, extractor: Extractor) -> np.nd
     patches = grid.cut(picture)
     black = extractor(np.zeros((1, grid.size, grid.size))).astype(np.float32)
     features = np.tile(black, (*patches.shape[:2], 1))
-    rows, columns = patches.any(axis=(2, 3)).nonzero()
+    rows, columns = is_lit(patches).nonzero()
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH], columns[start : start + BATCH]
         features[batch] = extractor(patches[batch])
@@ -49,14 +53,8 @@ def extract(picture: np.ndarray, grid: PatchGrid, extractor: Extractor) -> np.nd
 
 def extract_once(picture: np.ndarray, grid: PatchGrid, extractor: Extractor, cache_dir: Path) -> np.ndarray:
     """An entry is named by the pixels, the parameters and the code, so it cannot go stale."""
-    recipe = (
-        picture.shape,
-        picture.dtype,
-        grid,
-        extractor,
-        module_source(type(extractor)),
-        module_source(PatchGrid),
-    )
+    code = [source_text(inspect.getfile(type(step))) for step in (grid, extractor)]
+    recipe = (picture.shape, picture.dtype, grid, extractor, code)
     entry = cache_dir / f"{hashlib.sha256(repr(recipe).encode() + picture.tobytes()).hexdigest()}.npy"
     if entry.exists():
         return np.load(entry)
@@ -70,5 +68,5 @@ def extract_once(picture: np.ndarray, grid: PatchGrid, extractor: Extractor, cac
 
 
 @cache
-def module_source(member: type) -> str:
-    return Path(inspect.getfile(member)).read_text(encoding="utf-8")
+def source_text(file: str) -> str:
+    return Path(file).read_text(encoding="utf-8")

@@ -1,5 +1,6 @@
 # @package _global_
-# Poudel 2019, chapter E, with its best classifier. Chapter C is model.classifier=kmeans model.parameters.min_piece=1.
+# Poudel 2019, chapter E, with its best classifier.
+# Chapter C is model.classifier=kmeans model.parameters.min_piece=1.
 defaults:
   - override /model: ar
 
