@@ -31,9 +31,9 @@ class AcweParameters:
 
     working_side: int = 128
     median_size: int = 3
-    iterations: int = 30
+    iterations: int = 34
     smoothing: float = 0.2
-    lost_contrast: float | None = 0.25
+    lost_contrast: float | None = 0.15
 
     def __post_init__(self) -> None:
         check_settings(self, above={"working_side": 15, "median_size": 0})
@@ -54,12 +54,14 @@ def segment_stack(
 ) -> np.ndarray:
     """Segment each prompt's frame, then carry its box both ways on the result's centre of mass."""
 
-    def advance(box: np.ndarray, grey: float, region: np.ndarray, index: int, next_index: int) -> np.ndarray:
+    def advance(
+        box: np.ndarray, greys: np.ndarray, region: np.ndarray, index: int, next_index: int
+    ) -> np.ndarray:
         centre = np.array(ndimage.center_of_mass(region))
         if poses is not None:
             centre = carry_point(centre, poses[index], poses[next_index])
         moved = ndimage.shift(box, np.round(centre - ndimage.center_of_mass(box)), order=0)
-        if is_lost(frames[next_index][moved], grey, parameters.lost_contrast):
+        if is_lost(frames[next_index][moved], greys, parameters.lost_contrast):
             return np.zeros_like(region)
         return segment_frame(frames[next_index], moved, parameters)
 
@@ -67,7 +69,7 @@ def segment_stack(
     for prompt in prompts:
         index, box = prompt.frame or 0, draw_box(prompt, frames.shape[1:])
         region = segment_frame(frames[index], box, parameters)
-        step = partial(advance, box, frames[index][box].mean())
+        step = partial(advance, box, frames[index][box])
         tracks += [Track(index, direction, region, step) for direction in (1, -1)]
     return follow(tracks, frames.shape)
 
@@ -79,7 +81,7 @@ def preprocess(image: np.ndarray, median_size: int) -> np.ndarray:
 
 
 def evolve(image: np.ndarray, start: np.ndarray, parameters: AcweParameters) -> np.ndarray:
-    """Equations A.3 to A.5, on a level set φ that is negative inside. Empty if the contour vanishes."""
+    """Equations A.3 to A.5, on a level set φ that is negative inside. Empty if the contour is gone."""
     phi = signed_distance(start).astype(np.float32)
     for _ in range(parameters.iterations):
         inside, band = phi < 0, np.nonzero(np.abs(phi) < _BAND)
@@ -89,7 +91,9 @@ def evolve(image: np.ndarray, start: np.ndarray, parameters: AcweParameters) -> 
         speed = parameters.smoothing * curvature(phi)[band] + force / (np.abs(force).max() + 1e-9)
         phi[band] += _STEP * speed / (np.abs(speed).max() + 1e-9)
         phi = restore_distance(phi)
-    return (phi < 0) & (phi >= 0).any()
+    # The grid shows no curvature at a last pixel, so a collapsed contour lingers as a speck with no interior.
+    inside = phi < 0
+    return inside & (ndimage.binary_erosion(inside).any() and not inside.all())
 
 
 def image_force(grey: np.ndarray, inside_mean: float, outside_mean: float) -> np.ndarray:

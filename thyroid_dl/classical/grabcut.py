@@ -9,12 +9,20 @@ import numpy as np
 from scipy import ndimage
 
 from thyroid_dl.classical.propagation import Track, follow, interpolate, is_lost, loose_ends, neighbours
-from thyroid_dl.classical.regions import fill_holes, pieces_touching, radius, signed_distance, window_around
+from thyroid_dl.classical.regions import (
+    depth,
+    fill_holes,
+    pieces_touching,
+    signed_distance,
+    spine,
+    window_around,
+)
 from thyroid_dl.classical.settings import check_settings
 from thyroid_dl.classical.working_grid import is_blank, resize_frames, to_working_grid
 from thyroid_dl.geometry.prompt import Prompt, draw_strokes, fill_loops
 
 _MIXTURE_COMPONENTS = 5  # OpenCV's; each class needs at least this many pixels.
+_CARRIED_MARGIN = 0.4  # Of a loop around the last frame's result, as a share of that result's depth.
 _POSITION_WEIGHT = 0.25  # Any more, and position would outweigh grey in the edges' weights.
 
 
@@ -35,7 +43,7 @@ class GrabCutParameters:
     surround: int | None = 8
     start_reach: float = 0.6
     context_window: int | None = 9
-    lost_contrast: float | None = 0.25
+    lost_contrast: float | None = 0.15
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -60,9 +68,9 @@ def segment_frame(
 def segment_stack(frames: np.ndarray, prompts: Sequence[Prompt], parameters: GrabCutParameters) -> np.ndarray:
     """Interpolate the scribbles between the marked frames, and carry the result on beyond the outermost."""
 
-    def advance(grey: float, region: np.ndarray, _: int, index: int) -> np.ndarray:
-        stroke, loop = scribbles_from(region)
-        if is_lost(frames[index][stroke], grey, parameters.lost_contrast):
+    def advance(greys: np.ndarray, region: np.ndarray, _: int, index: int) -> np.ndarray:
+        stroke, loop = spine(region), signed_distance(region) < _CARRIED_MARGIN * depth(region).max()
+        if is_lost(frames[index][stroke], greys, parameters.lost_contrast):
             return np.zeros_like(region)
         return segment_frame(frames[index], stroke, loop, parameters)
 
@@ -74,7 +82,7 @@ def segment_stack(frames: np.ndarray, prompts: Sequence[Prompt], parameters: Gra
     ]
     pairs = neighbours(marked, loops)
     tracks = [
-        Track(marked[n], direction, regions[n], partial(advance, frames[marked[n]][strokes[n]].mean()))
+        Track(marked[n], direction, regions[n], partial(advance, frames[marked[n]][strokes[n]]))
         for n, direction in loose_ends(len(prompts), pairs)
     ]
     found = follow(tracks, frames.shape)
@@ -82,16 +90,20 @@ def segment_stack(frames: np.ndarray, prompts: Sequence[Prompt], parameters: Gra
         found[index] |= region
     for first, last in pairs:
         gap = marked[last] - marked[first]
-        between = interpolate(strokes[first], strokes[last], gap), interpolate(loops[first], loops[last], gap)
-        for index, (stroke, loop) in enumerate(zip(*between, strict=True), marked[first] + 1):
-            found[index] |= segment_frame(frames[index], stroke, loop, parameters)
+        # Two thin strokes have no shape to blend, so the stroke is drawn in the blend of their results.
+        shapes = interpolate(regions[first], regions[last], gap)
+        for step, (shape, loop) in enumerate(
+            zip(shapes, interpolate(loops[first], loops[last], gap), strict=True), 1
+        ):
+            index = marked[first] + step
+            found[index] |= segment_frame(frames[index], spine(shape), loop, parameters)
     return found
 
 
 def stroke_to_loop(stroke: np.ndarray, loop: np.ndarray) -> np.ndarray:
     """How far each pixel is on the way from the stroke, 0, to the loop and beyond, 1."""
     from_stroke = ndimage.distance_transform_edt(~stroke)
-    to_loop = ndimage.distance_transform_edt(np.pad(loop, 1))[1:-1, 1:-1]
+    to_loop = depth(loop)
     return from_stroke / np.maximum(from_stroke + to_loop, 1)
 
 
@@ -121,9 +133,3 @@ def cut(colour: np.ndarray, marks: np.ndarray, parameters: GrabCutParameters) ->
         colour, marks, (0, 0, 0, 0), *mixtures, parameters.iterations, cv2.GC_INIT_WITH_MASK
     )
     return np.isin(marks, foreground)
-
-
-def scribbles_from(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A stroke and a filled loop for the next frame: the region's core, and the region grown by half."""
-    distance = signed_distance(region)
-    return distance <= 0.75 * distance.min(), distance < 0.5 * radius(region)

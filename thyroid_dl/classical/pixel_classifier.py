@@ -64,12 +64,10 @@ def clicked_pixels(
 
 def features(image: np.ndarray, parameters: PixelClassifierParameters) -> np.ndarray:
     """`(height, width, 3)`: the coefficient of variation σ/μ in both windows, and the smaller one's mean."""
-    small_mean, small_deviation = mean_and_deviation(image, parameters.small_window)
-    large_mean, large_deviation = mean_and_deviation(image, parameters.large_window)
-    black = 1 / 255
-    return np.dstack(
-        [small_deviation / (small_mean + black), large_deviation / (large_mean + black), small_mean]
-    )
+    windows = [mean_and_deviation(image, size) for size in (parameters.small_window, parameters.large_window)]
+    # One grey level on both sides of the ratio makes black 1. At 0 it would pass for the smoothest gland.
+    variation = [(deviation + 1 / 255) / (mean + 1 / 255) for mean, deviation in windows]
+    return np.dstack([*variation, windows[0][0]])
 
 
 def classify(

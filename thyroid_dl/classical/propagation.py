@@ -44,11 +44,16 @@ def follow(tracks: Sequence[Track], shape: tuple[int, ...]) -> np.ndarray:
     return covered[1] | covered[-1]
 
 
-def is_lost(seen: np.ndarray, expected_grey: float, contrast: float | None) -> bool:
-    """The pixels under a carried mark are gone, or their mean is off by more than the share `contrast`."""
-    return not seen.size or (
-        contrast is not None and abs(seen.mean() - expected_grey) > contrast * expected_grey
-    )
+def is_lost(seen: np.ndarray, first_seen: np.ndarray, contrast: float | None) -> bool:
+    """Whether a carried mark has left the object, by the greys under it now and on the prompt's frame.
+
+    Two thirds must be darker, or brighter, than the first median by the share `contrast`. A mean would
+    give up at the first nodule.
+    """
+    if not seen.size or contrast is None:
+        return not seen.size
+    grey, (low, high) = np.median(first_seen), np.quantile(seen, [1 / 3, 2 / 3])
+    return high < (1 - contrast) * grey or low > (1 + contrast) * grey
 
 
 def neighbours(frames: Sequence[int], regions: Sequence[np.ndarray]) -> set[tuple[int, int]]:
@@ -73,6 +78,4 @@ def interpolate(first: np.ndarray, last: np.ndarray, gap: int) -> Iterator[np.nd
     """The shapes on the `gap` − 1 frames between two, by blending their signed distances."""
     start, end = signed_distance(first), signed_distance(last)
     for step in range(1, gap):
-        distance = start + (end - start) * step / gap
-        # Thin strokes that do not overlap would vanish at the zero level.
-        yield distance < max(0, distance.min() + 0.5)
+        yield start + (end - start) * step / gap < 0

@@ -1,7 +1,8 @@
-"""Small operations on boolean masks that the gland methods share."""
+"""Small operations on boolean masks that the classical methods share."""
 
 import numpy as np
 from scipy import ndimage
+from skimage.morphology import skeletonize
 
 
 def signed_distance(region: np.ndarray) -> np.ndarray:
@@ -10,6 +11,18 @@ def signed_distance(region: np.ndarray) -> np.ndarray:
         return np.where(region, -1.0, 1.0) * sum(region.shape)
     outside, inside = ndimage.distance_transform_edt(~region), ndimage.distance_transform_edt(region)
     return np.where(region, 0.5 - inside, outside - 0.5)
+
+
+def depth(region: np.ndarray) -> np.ndarray:
+    """Pixels to the outside of a `(height, width)` region, which includes all beyond the frame."""
+    return ndimage.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+
+
+def spine(region: np.ndarray) -> np.ndarray:
+    """The skeleton where it is deeper than half the most: the line that a user would draw in the region."""
+    depths = depth(region)
+    line = skeletonize(region) & (depths > depths.max() / 2)
+    return line if line.any() else region & (depths == depths.max())
 
 
 def radius(region: np.ndarray) -> float:

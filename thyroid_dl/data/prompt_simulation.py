@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 from skimage.measure import label as label_pieces
-from skimage.morphology import skeletonize
 
+from thyroid_dl.classical.regions import depth, spine
 from thyroid_dl.geometry.prompt import Point, Prompt, PromptKind, Stroke, pixel_scale
 
 # Sizes are for a 256×256 frame and scale with the image.
@@ -65,15 +65,10 @@ def _pieces(region: np.ndarray, every: int) -> Iterator[tuple[int | None, np.nda
                 yield frame, piece
 
 
-def _depth(piece: np.ndarray) -> np.ndarray:
-    """Distance to the outside, which includes all beyond the image."""
-    return ndimage.distance_transform_edt(np.pad(piece, 1))[1:-1, 1:-1]
-
-
 def _inner_square(piece: np.ndarray) -> tuple[int, int, int, int]:
-    depth = _depth(piece)
-    y, x = divmod(int(depth.argmax()), piece.shape[1])
-    half = max(int(depth.max() / math.sqrt(2) - 1), 0)
+    depths = depth(piece)
+    y, x = divmod(int(depths.argmax()), piece.shape[1])
+    half = max(int(depths.max() / math.sqrt(2) - 1), 0)
     return x - half, y - half, x + half + 1, y + half + 1
 
 
@@ -85,13 +80,9 @@ def _box(piece: np.ndarray, margins: np.ndarray) -> tuple[int, int, int, int]:
 
 
 def _scribble(blank: Prompt, piece: np.ndarray, rng: np.random.Generator) -> Prompt:
-    depth = _depth(piece)
-    spine = skeletonize(piece) & (depth > depth.max() / 2)
-    if not spine.any():
-        spine = depth == depth.max()
     margin = rng.uniform(*LOOP_MARGIN_PX) * pixel_scale(piece.shape)
     surround = ndimage.distance_transform_edt(~piece) <= margin
-    return replace(blank, inside_strokes=_trace(spine), outside_strokes=_trace(surround))
+    return replace(blank, inside_strokes=_trace(spine(piece)), outside_strokes=_trace(surround))
 
 
 def _trace(region: np.ndarray) -> tuple[Stroke, ...]:
@@ -101,13 +92,13 @@ def _trace(region: np.ndarray) -> tuple[Stroke, ...]:
 
 
 def _click(blank: Prompt, piece: np.ndarray, region: np.ndarray, rng: np.random.Generator) -> Prompt:
-    depth = _depth(piece)
+    depths = depth(piece)
     near, far = np.multiply(OUTSIDE_CLICK_MARGIN_PX, pixel_scale(piece.shape))
     # The near limit holds for every piece, or a click beside one lobe could land in the other.
     ring = (ndimage.distance_transform_edt(~region) >= near) & (ndimage.distance_transform_edt(~piece) <= far)
     return replace(
         blank,
-        inside_clicks=_pick(depth > depth.max() / 2, INSIDE_CLICKS, rng),
+        inside_clicks=_pick(depths > depths.max() / 2, INSIDE_CLICKS, rng),
         outside_clicks=_pick(ring if ring.any() else ~region, OUTSIDE_CLICKS, rng),
     )
 

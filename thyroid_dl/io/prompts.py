@@ -105,12 +105,12 @@ def _prompt(entry: Any) -> Prompt:
         raise ValueError(f'a prompt has no key "{unknown[0]}". {nearest(unknown[0], _KEYS)}')
     given = {key: value for key, value in entry.items() if value is not None}
     label, frame = given.get("label", UNNAMED), given.get("frame")
-    if not isinstance(label, str):
+    if not (isinstance(label, str) and label.strip() and label.isprintable()):
         raise ValueError(f'"label" is a name, such as "thyroid", not {_shown(label)}.')
     if frame is not None and not (_is_number(frame) and frame == int(frame)):
         raise ValueError(f'"frame" is a whole number, counted from 0, not {_shown(frame)}.')
     return Prompt(
-        label,
+        label.strip(),
         None if frame is None else int(frame),
         _box(given["box"]) if "box" in given else None,
         _points(given.get("inside_clicks", [])),

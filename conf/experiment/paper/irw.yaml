@@ -16,3 +16,4 @@ model:
     walk_blur: 2.4  # Not printed: one pixel of a 256×256 frame.
     rounds: 10
     flow_iterations: 400
+    flow_margin: 0

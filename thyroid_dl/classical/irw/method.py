@@ -78,8 +78,11 @@ def propagate(
     if not last.any():
         return last
     flow = parameters.flow_smoothing, parameters.flow_iterations
-    expected = np.stack([extrapolate(*pair, *flow) for pair in zip(before, last, strict=True)])
-    agreed = expected & forest_regions(image, forest, parameters)
+    expected = [extrapolate(*pair, *flow) for pair in zip(before, last, strict=True)]
+    near = np.stack(
+        [signed_distance(region) < parameters.flow_margin * radius(region) for region in expected]
+    )
+    agreed = near & forest_regions(image, forest, parameters)
     return np.stack([iterate_walks(image, start, parameters) for start in agreed])
 
 

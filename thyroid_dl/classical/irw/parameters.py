@@ -22,6 +22,7 @@ class IrwParameters:
         rounds, tolerance: The walks stop after so many, or when this share of the region changes: δ.
         seed: Of the forest that a stack gets from its own middle frames.
         flow_smoothing, flow_iterations: μ of gradient vector flow, and its diffusion steps.
+        flow_margin: The expected region is widened by this share of its radius, so that it can regrow.
     """
 
     working_side: int = 128
@@ -43,6 +44,7 @@ class IrwParameters:
     tolerance: float = 0.02
     flow_smoothing: float = 0.2
     flow_iterations: int = 80
+    flow_margin: float = 1.0
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -23,7 +23,7 @@ def extrapolate(before: np.ndarray, last: np.ndarray, smoothing: float, iteratio
     for contour in find_contours(last, 0.5):
         motion = contour.T - drift(contour.T, flow, radius(last) / 2)
         moved = contour.T + ndimage.gaussian_filter1d(motion, 3, mode="wrap")
-        region[polygon(*moved, region.shape)] = True
+        region[polygon(moved[0], moved[1], region.shape)] = True
     return region[2:-2, 2:-2]
 
 
