@@ -40,7 +40,7 @@ def test_predict_lists_scans_whose_prompt_is_missing_or_outside(cli, tmp_path):
 
 
 def test_evaluate_simulates_prompts_on_a_sweep(cli, tmp_path):
-    sweeps = ("data=phantom3d", "data.necks=8", "data.sweeps=true", "data.frames=20", "data.spacing_mm=1")
+    sweeps = ("data=phantom3d", "data.necks=8", "data.sweeps=true", "data.frames=40", "data.spacing_mm=1")
     cli("evaluate", "model=grabcut", *sweeps, "model.labels=[thyroid]", "split=val", "output=out").succeeds()
     assert thyroid_dice(tmp_path / "out") > 0.5
 
