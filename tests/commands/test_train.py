@@ -77,6 +77,13 @@ def test_the_seed_alone_decides_the_weights_whatever_the_workers_and_memory(cli)
     assert not are_equal(weights("first"), weights("other"))
 
 
+def test_validating_does_not_change_what_is_learnt(cli):
+    for every in (1, 9):
+        keys = ("trainer.max_epochs=3", f"trainer.check_val_every_n_epoch={every}", f"output=every{every}")
+        cli("train", *BRIEF, *keys).succeeds()
+    assert are_equal(weights("every1"), weights("every9"))
+
+
 def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(cli, monkeypatch):
     keys = (*BRIEF, "trainer.max_epochs=4", "trainer.check_val_every_n_epoch=1", "+model.network.dropout=0.2")
     cli("train", *keys, "output=whole").succeeds()
