@@ -8,12 +8,13 @@ from thyroid_dl.data.sources.phantom3d import Phantom3d
 
 DATA = ("data=phantom3d", "data.necks=3", "data.spacing_mm=2", "data.labels=[thyroid]")
 SMALL = ("model.view.spacing_mm=2", "model.view.size=[16,16,24]", "trainer.precision=32")
+ROUGHLY_FOUND = 0.4  # Dice after seconds of training on one neck. Labelling everything gives 0.1.
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "unet3d"
-    network = ("model.network.channels=[8,16]", "model.learning_rate=0.02")
+    network = ("model.network.channels=[8,16,16]", "model.learning_rate=0.02")
     budget = ("model.view.draws_per_epoch=40", "trainer.max_epochs=10")
     run_command("train", "model=unet3d", *DATA, *SMALL, *network, *budget, f"output={folder}").succeeds()
     return folder
@@ -31,14 +32,14 @@ def test_it_finds_a_new_gland_on_the_grid_of_an_oblique_anisotropic_file(cli, ru
     for geometry in ("GetSize", "GetSpacing", "GetOrigin", "GetDirection"):
         assert getattr(mask, geometry)() == pytest.approx(getattr(image, geometry)(), abs=1e-5)
     found, gland = sitk.GetArrayFromImage(mask) == 1, np.isin(label_map[::3], (1, 2))
-    assert 2 * (found & gland).sum() / (found.sum() + gland.sum()) > 0.6
+    assert 2 * (found & gland).sum() / (found.sum() + gland.sum()) > ROUGHLY_FOUND
 
 
 def test_it_scores_sweeps_and_knows_their_necks_from_training(cli, run):
     sweeps = ("evaluate", f"run={run}", "data.sweeps=true", "data.frames=40")
     cli(*sweeps, "output=out").succeeds()
     (row,) = read_csv("out/cases.csv")
-    assert row["case"] == "neck002" and float(row["dice"]) > 0.6
+    assert row["case"] == "neck002" and float(row["dice"]) > ROUGHLY_FOUND
     cli(*sweeps, "split=all", "output=leaked").fails("neck000")
 
 

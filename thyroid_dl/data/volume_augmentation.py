@@ -7,6 +7,7 @@ from thyroid_dl.data.views import Pair
 from thyroid_dl.errors import InputError
 
 _BOTH = ("pixels", "labels")
+_BLUR = (0.3, 0.8)  # The range of σ, in voxels.
 
 
 class VolumeAugmentation:
@@ -32,7 +33,7 @@ class VolumeAugmentation:
     ) -> None:
         self._transform = transforms.Compose(
             [
-                transforms.RandGaussianSmoothd("pixels", *[(0.3, 0.8)] * 3, prob=texture),
+                transforms.RandGaussianSmoothd("pixels", _BLUR, _BLUR, _BLUR, prob=texture),
                 transforms.RandGaussianNoised("pixels", prob=texture, std=0.03),
                 transforms.RandAdjustContrastd("pixels", 0.5 * bool(gamma), (1 / (1 + gamma), 1 + gamma)),
                 transforms.RandFlipd(_BOTH, 0.5 * mirror, spatial_axis=0),

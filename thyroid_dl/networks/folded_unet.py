@@ -1,4 +1,4 @@
-"""A 3D U-Net that spends nothing on convolutions at full resolution."""
+"""A U-Net that spends nothing on convolutions at full resolution."""
 
 from collections.abc import Sequence
 
@@ -12,15 +12,17 @@ _STARTING_LOGIT = -3.0
 
 
 class FoldedUNet(nn.Module):
-    """MONAI's DynUNet on blocks of 2×2×2 voxels, whose values and logits are folded into channels."""
+    """MONAI's DynUNet on blocks two voxels wide, whose values and logits are folded into channels."""
 
-    def __init__(self, in_channels: int, out_channels: int, channels: Sequence[int]) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, spatial_dims: int, channels: Sequence[int]
+    ) -> None:
         super().__init__()
         halvings = [2] * (len(channels) - 1)
         self.unet = DynUNet(
-            spatial_dims=3,
-            in_channels=8 * in_channels,
-            out_channels=8 * out_channels,
+            spatial_dims=spatial_dims,
+            in_channels=2**spatial_dims * in_channels,
+            out_channels=2**spatial_dims * out_channels,
             kernel_size=[3] * len(channels),
             strides=[1, *halvings],
             upsample_kernel_size=halvings,
@@ -28,5 +30,6 @@ class FoldedUNet(nn.Module):
             norm_name="batch",
         )
 
-    def forward(self, volumes: torch.Tensor) -> torch.Tensor:
-        return pixelshuffle(self.unet(pixelunshuffle(volumes, 3, 2)), 3, 2) + _STARTING_LOGIT
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        axes = images.ndim - 2
+        return pixelshuffle(self.unet(pixelunshuffle(images, axes, 2)), axes, 2) + _STARTING_LOGIT
