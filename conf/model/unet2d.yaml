@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 name: unet2d
-_target_: thyroid_dl.models.neural.ResizingSegmenter
+_target_: thyroid_dl.models.resizing.ResizingSegmenter
 labels: null  # All of the data's, or a list of names.
 view:
   _target_: thyroid_dl.data.views.Resized

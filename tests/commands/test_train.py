@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ import yaml
 from PIL import Image
 from support import TINY_NETWORK, TINY_PHANTOM, disc_case, disc_folder, read_csv, read_json, save
 
+from thyroid_dl.classical.acwe import AcweParameters
 from thyroid_dl.models.neural import NeuralSegmenter
 from thyroid_dl.networks.classic_unet import ClassicUNet
 
@@ -136,6 +138,13 @@ def test_other_networks_and_recipes_train_and_load(cli, keys):
     cli("train", *keys, "output=run").succeeds()
     cli("evaluate", "run=run", "split=val", "output=scores").succeeds()
     assert read_csv("scores/cases.csv") == read_csv("run/cases.csv")
+
+
+def test_a_stored_config_spells_out_a_baselines_default_parameters(cli):
+    cli("train", "model=acwe", *TINY_PHANTOM, "+model.parameters.iterations=3", "output=run").succeeds()
+    stored = yaml.safe_load(Path("run/config.yaml").read_text())["model"]["parameters"]
+    del stored["_target_"]
+    assert stored == asdict(AcweParameters(iterations=3))
 
 
 def test_the_thesis_unet_has_23_convolutions():

@@ -17,7 +17,7 @@ from thyroid_dl.io.files import without_nan
 from thyroid_dl.io.tables import write_table
 from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.reports.summary import summarise_scores
-from thyroid_dl.runs.build import OWN_NETWORK, build_data, build_model, model_labels
+from thyroid_dl.runs.build import OWN_NETWORK, build_data, build_model, model_labels, with_defaults
 from thyroid_dl.runs.callbacks import HISTORY
 from thyroid_dl.runs.folder import (
     LAST,
@@ -50,8 +50,8 @@ def train_run(config: Config, data: DataModule, output: Path, network: nn.Module
     model = build_model(config["model"], model_labels(config["model"], data.labels), network)
     data.labels.match(model.labels)
     _require_something_to_learn(model, data)
-    if network is not None:
-        config = config | {"model": config["model"] | {"network": {OWN_NETWORK: type(network).__name__}}}
+    own_network = {} if network is None else {"network": {OWN_NETWORK: type(network).__name__}}
+    config = config | {"model": with_defaults(config["model"], "model") | own_network}
     record = RunRecord(output, config, model.labels, [data.seen(data.split_cases, fitted=model.learns)])
     with writing_to(output, config, is_worth_keeping=(output / LAST).exists):
         write_table(output / "splits.csv", data.splits_table())

@@ -8,16 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 from monai.losses.dice import DiceLoss
-from scipy import ndimage
 from torch import nn
 from torch.nn import functional as F
 
 from thyroid_dl.data.cases import CaseBatch
-from thyroid_dl.data.views import Resized, View
+from thyroid_dl.data.views import View
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.labels import Labels
-from thyroid_dl.geometry.prompt import Prompt
-from thyroid_dl.geometry.scan import Scan
 from thyroid_dl.models.segmenter import Segmenter
 
 VAL_DICE = "val_dice"
@@ -141,40 +138,3 @@ class NeuralSegmenter(Segmenter):
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-
-class ResizingSegmenter(NeuralSegmenter):
-    """Segments each frame whole, at one size.
-
-    Args:
-        mirror: Average the answers for the frame and for its mirror image.
-        largest_piece_only: Keep only each label's largest piece. That harms nodules: many frames have two.
-    """
-
-    view: Resized
-
-    def __init__(self, *, mirror: bool = False, largest_piece_only: bool = False, **recipe: Any) -> None:
-        super().__init__(**recipe)
-        self.mirror = mirror
-        self.largest_piece_only = largest_piece_only
-        self.to(memory_format=torch.channels_last)
-        self.check_network((self.view.size, self.view.size))
-
-    def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
-        small = self.view.resize(scan.pixels)
-        if self.mirror:
-            plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
-            answer = (plain + mirrored[..., ::-1]) / 2
-        else:
-            answer = self.probabilities(small[None, None])[0]
-        probabilities = self.view.restore(answer, scan.shape)
-        return keep_largest_pieces(probabilities) if self.largest_piece_only else probabilities
-
-
-def keep_largest_pieces(probabilities: np.ndarray) -> np.ndarray:
-    """Clear all but the largest connected piece of each label in `(labels, *grid)`."""
-    for channel in probabilities:
-        pieces, count = ndimage.label(channel > 0.5, np.ones((3,) * channel.ndim))
-        if count > 1:
-            channel[(pieces > 0) & (pieces != np.bincount(pieces.ravel())[1:].argmax() + 1)] = 0
-    return probabilities

@@ -6,7 +6,7 @@ import numpy as np
 
 from thyroid_dl.classical.patches import PatchGrid
 from thyroid_dl.errors import InputError
-from thyroid_dl.models.neural import ResizingSegmenter
+from thyroid_dl.models.resizing import ResizingSegmenter
 
 
 class PatchSegmenter(ResizingSegmenter):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 from hydra.utils import get_object
@@ -44,6 +44,22 @@ def construct(spec: Mapping[str, Any], key: str, **given: Any) -> Any:
         unknown = [name for name in arguments if name not in accepted and f"'{name}'" in str(error)]
         fix = nearest(unknown[0], accepted) if unknown else f"Check the keys under {key}."
         raise InputError(f"{key} cannot be built: {error}. {fix}") from error
+
+
+def with_defaults(spec: Config, key: str) -> Config:
+    """Spell out the defaults of parameter classes, so that a stored run does not change when they do."""
+    full = {
+        name: with_defaults(value, f"{key}.{name}")
+        if isinstance(value, dict) and "_target_" in value
+        else value
+        for name, value in spec.items()
+    }
+    if not is_dataclass(target := locate(spec, key)):
+        return full
+    defaults = {f.name: f.default for f in fields(target) if f.default is not MISSING and f.name not in full}
+    return full | {
+        name: list(value) if isinstance(value, tuple) else value for name, value in defaults.items()
+    }
 
 
 def build_data(spec: Config) -> DataModule:

@@ -1,6 +1,7 @@
 """Fitting a model with Lightning, on the best device and precision that the machine has."""
 
 import logging
+import sys
 import warnings
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from thyroid_dl.runs.build import Config, construct
 from thyroid_dl.runs.callbacks import EpochLines, RunKeeper, SeedEachStep, ValidateLastEpoch
 from thyroid_dl.runs.folder import LAST, RunRecord
 from thyroid_dl.runs.loggers import experiment_logger
+
+_EPOCHS_WORTH_A_HINT = 100
 
 # Lightning's notes on hardware and its tips would bury the progress lines.
 for _name in ("pytorch_lightning", "lightning_fabric"):
@@ -57,6 +60,9 @@ def fit(record: RunRecord, model: Segmenter, data: DataModule, resume_from: Path
         callbacks.append(EarlyStopping(TRAIN_LOSS, patience=patience, check_on_train_epoch_end=True))
     augment = construct(config["augment"], "augment")
     on_accelerator = options["accelerator"] != "cpu"
+    is_long = options["max_epochs"] >= _EPOCHS_WORTH_A_HINT and not config["cpu_sized"]
+    if is_long and not on_accelerator:
+        print("There is no GPU in use. experiment=cpu trains a smaller model in minutes.", file=sys.stderr)
     data.feed = Feed(
         model.view, model.labels.names, augment, config["data"]["batch_size"], config["seed"], on_accelerator
     )

@@ -1,0 +1,43 @@
+"""A 2D network that sees each frame whole."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from thyroid_dl.classical.regions import large_pieces
+from thyroid_dl.data.views import Resized
+from thyroid_dl.geometry.prompt import Prompt
+from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.models.neural import NeuralSegmenter
+
+
+class ResizingSegmenter(NeuralSegmenter):
+    """Segments each frame whole, at one size.
+
+    Args:
+        mirror: Average the answers for the frame and for its mirror image.
+        largest_piece_only: Keep only each label's largest piece. That harms nodules: many frames have two.
+    """
+
+    view: Resized
+
+    def __init__(self, *, mirror: bool = False, largest_piece_only: bool = False, **recipe: Any) -> None:
+        super().__init__(**recipe)
+        self.mirror = mirror
+        self.largest_piece_only = largest_piece_only
+        self.to(memory_format=torch.channels_last)
+        self.check_network((self.view.size, self.view.size))
+
+    def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
+        small = self.view.resize(scan.pixels)
+        if self.mirror:
+            plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
+            answer = (plain + mirrored[..., ::-1]) / 2
+        else:
+            answer = self.probabilities(small[None, None])[0]
+        probabilities = self.view.restore(answer, scan.shape)
+        if self.largest_piece_only:
+            probabilities *= [large_pieces(channel > 0.5, share=1) for channel in probabilities]
+        return probabilities
