@@ -82,6 +82,11 @@ def test_a_given_splits_file_must_have_every_case(cli):
     cli("train", "data=folder", "data.root=set", "data.splits=mine.csv").fails("mine.csv", "- 007", "- 8")
 
 
+def test_a_file_of_subjects_alone_leaves_the_sources_splits_as_they_are(cli, manifest):
+    Path("who.csv").write_text("case,subject\na,X\nb,Y\nc,X\n")
+    cli("train", *manifest(CLEAN), "data.splits=who.csv").fails("subject X is in train and test")
+
+
 def test_names_stay_text_in_every_table_and_report(cli):
     disc_folder("set", ["=1+1", "<b>x", "007", "7"])
     Path("set/splits.csv").write_text(

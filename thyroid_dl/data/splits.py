@@ -66,8 +66,13 @@ def apply_splits_file(cases: Sequence[Case], path: Path) -> list[Case]:
             f"{path} lacks these cases. Add a row for each (a spreadsheet may have dropped leading zeros):"
             + bullet_list(missing)
         )
+    has_splits = any(map(split_of, rows.values()))
     return [
-        replace(case, subject=rows[case.name].get("subject") or case.subject, split=split_of(rows[case.name]))
+        replace(
+            case,
+            subject=rows[case.name].get("subject") or case.subject,
+            split=split_of(rows[case.name]) if has_splits else case.split,
+        )
         for case in cases
     ]
 
