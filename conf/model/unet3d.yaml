@@ -20,5 +20,5 @@ cosine_decay: true
 dice_weight: 1.0
 averaging_share: 0.05
 training:
-  max_epochs: ${full_or_cpu:200,36}
+  max_epochs: ${full_or_cpu:200,72}
   batch_size: 4
