@@ -43,6 +43,7 @@ def test_each_command_lists_its_examples_and_keys(cli, command):
         ("train model.learning_rate=fast", "a number"),
         ("train seed=1,2", "seed=1,2"),
         ("train data.labels={nodule:1", "cannot be parsed"),
+        ("train model=hosa experiment=demo", "has no model/network"),
         ("train unet2d", "key=value"),
         ("predict rnu=x", "Did you mean run"),
         ("predict run=x", "input="),

@@ -111,7 +111,11 @@ def _resolve(command: str, typed: list[str]) -> Config:
         ) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         cause = re.sub(r"\s+", " ", f"{error} {error.__cause__ or ''}").strip()
-        if "Sweep" in cause or "Ambiguous" in cause:
+        if group_name := re.search(r"Could not override '([^'@]+)", cause):
+            cause = (
+                f"{cause.partition(' No match')[0]} This model or command has no {group_name[1]} to choose."
+            )
+        elif "Sweep" in cause or "Ambiguous" in cause:
             cause = f"{cause.partition(' 1.')[0]}: write a list as [a,b]"
         raise InputError(f"The configuration is wrong: {cause}") from error
 
