@@ -99,6 +99,15 @@ def test_a_binary_tool_is_scored_on_the_one_label_that_it_names(cli, phantom_run
     assert list(metrics["labels"]) == ["thyroid"]
 
 
+def test_the_thyroid_includes_its_nodules_even_when_it_is_the_only_label_asked_for(cli):
+    scored(cli, "model=mean_mask", *TINY_PHANTOM)
+    both = read_csv("scores/cases.csv")
+    assert any(row["label"] == "nodule" and row["reference_px"] != "0" for row in both)
+    scored(cli, "model=mean_mask", *TINY_PHANTOM, "data.labels=[thyroid]")
+    alone = [row["reference_px"] for row in read_csv("scores/cases.csv")]
+    assert alone == [row["reference_px"] for row in both if row["label"] == "thyroid"]
+
+
 def test_fitted_cases_are_scored_only_when_asked_for_by_name(cli, folder_run):
     cli("evaluate", "run=run", "split=all").fails(f"subject {folder_run['train'][0][:2]}", "split=train")
     assert scored(cli, "run=run", "split=train")["cases"] == len(folder_run["train"])

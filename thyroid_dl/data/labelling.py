@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ImageColor
 
 from thyroid_dl.errors import InputError, nearest
-from thyroid_dl.geometry.labels import UNNAMED, Labels
+from thyroid_dl.geometry.labels import NODULE, THYROID, UNNAMED, Labels
 from thyroid_dl.io.masks import ANY_FOREGROUND, Paint, PaintedMask, colour_paint
 
 LabelRequest = Mapping[str, Any] | Sequence[str] | str | None
@@ -19,7 +19,12 @@ _WHITE = (255, 255, 255)
 
 @dataclass(frozen=True)
 class Labelling:
-    """Labels, with the paint of each. In a binary set, `ink` is the one paint used besides plain "on"."""
+    """Labels, with the paint of each.
+
+    Attributes:
+        ink: In a binary set, the one paint used besides plain "on".
+        nodule_in_thyroid: The layout's nodule, where only the thyroid is asked for. It is still gland.
+    """
 
     labels: Labels
     paints: Mapping[str, Paint]
@@ -27,6 +32,7 @@ class Labelling:
     is_binary: bool = False
     ink: Paint | None = None
     key: str = "data.labels"
+    nodule_in_thyroid: Paint | None = None
     takes_label_values: bool = False
 
     def for_predictions(self, key: str) -> "Labelling":
@@ -48,6 +54,8 @@ class Labelling:
         # A 3D Slicer segment has a value too, but that changes from file to file.
         if (name := (paint.name or "").strip().casefold()) in self.paints:
             return self.labels.values[name]
+        if self.nodule_in_thyroid and (name == NODULE if name else _same(paint, self.nodule_in_thyroid)):
+            return self.labels.values[THYROID]
         if self.takes_label_values and paint.value in self.labels.values.values():
             return paint.value
         if any(_same(paint, unlabelled) for unlabelled in self.background):
@@ -94,9 +102,16 @@ def resolve_labelling(
     paints = {name.strip().casefold(): _paint(item, f"{key}.{name}") for name, item in chosen.items()}
     if len(set(paints.values())) < len(chosen):
         raise InputError(f"{key} uses one name or value twice. Give each label its own.")
+    nodule_in_thyroid = None
     if len(known) > 1:
-        others = {name: _paint(item, key) for name, item in known.items() if name.casefold() not in paints}
+        others = {
+            name.casefold(): _paint(item, key)
+            for name, item in known.items()
+            if name.casefold() not in paints
+        }
         left_out = {name: paint for name, paint in others.items() if paint not in paints.values()}
+        if THYROID in paints and left_out.get(NODULE) not in unlabelled:
+            nodule_in_thyroid = left_out.pop(NODULE, None)
         unlabelled += [*left_out.values(), *(Paint(name=name) for name in left_out)]
 
     own_values = [paint.value or 0 for paint in paints.values()]
@@ -106,7 +121,7 @@ def resolve_labelling(
     )
     is_binary = len(paints) == 1 and len(known) <= 1 and _is_on(next(iter(paints.values())))
     ink = _sole_ink(masks, unlabelled, any_value=request is None) if is_binary else None
-    return Labelling(labels, paints, tuple(unlabelled), is_binary, ink, key)
+    return Labelling(labels, paints, tuple(unlabelled), is_binary, ink, key, nodule_in_thyroid)
 
 
 def _chosen(request: LabelRequest, known: dict[str, Any], left_out: set[int], key: str) -> dict[str, Any]:
