@@ -33,6 +33,8 @@ def test_a_fitted_and_reloaded_model_gives_probabilities_on_the_scans_grid(cli, 
     smaller = [f"{key}={SMALLER[key]}" for key, _ in flatten(config) if key in SMALLER]
     is_3d = config["model"].get("network", {}).get("spatial_dims") == 3
     data = ("data=phantom3d", "data.necks=3", "data.spacing_mm=2") if is_3d else TINY_PHANTOM
+    if config["model"]["labels"]:
+        data += ("data.labels=all",)
     cli(
         "train", f"model={name}", "experiment=cpu", *data, *smaller, "trainer.max_epochs=1", "output=run"
     ).succeeds()
