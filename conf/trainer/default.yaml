@@ -1,4 +1,4 @@
-# Any other argument of Lightning's Trainer can be added, as in +trainer.gradient_clip_val=1.
+# Any other argument of Lightning's Trainer can be set too, as in trainer.gradient_clip_val=1.
 max_epochs: ${oc.select:model.training.max_epochs,1}
 check_val_every_n_epoch: 5  # And after the last.
 patience: null              # Stop when the training loss has not fallen for this many epochs.

@@ -113,6 +113,12 @@ def test_fitted_cases_are_scored_only_when_asked_for_by_name(cli, folder_run):
     assert scored(cli, "run=run", "split=train")["cases"] == len(folder_run["train"])
 
 
+def test_too_few_subjects_for_a_test_split_is_said_as_such(cli):
+    disc_folder("set", ["A/1", "B/1"])
+    cli("train", "model=mean_mask", "data=folder", "data.root=set", "output=run").succeeds()
+    cli("evaluate", "run=run").fails("no test split", "Add subjects")
+
+
 def test_a_run_keeps_its_splits_when_the_data_move_and_grow(cli, folder_run):
     shutil.move("set", "moved")
     disc_folder("moved", ["new/0"], first_seed=50)

@@ -183,6 +183,11 @@ def test_a_set_with_one_class_is_refused(cli):
     cli("train", "data=folder", "data.root=set", "data.subjects=one_per_image").fails("mask", "empty")
 
 
+def test_any_argument_of_lightnings_trainer_can_be_set(cli):
+    cli("train", *BRIEF, "trainer.limit_train_batches=1", "output=run").succeeds()
+    assert torch.load("run/checkpoints/last.ckpt", weights_only=True)["global_step"] == 2
+
+
 def test_a_loss_that_diverges_says_what_to_change(cli):
     cli("train", *BRIEF, "model.learning_rate=1e30", "output=run").fails("model.learning_rate")
 

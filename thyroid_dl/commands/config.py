@@ -1,5 +1,6 @@
 """Composing a command's config with Hydra, and saying plainly what is wrong with an override."""
 
+import inspect
 import json
 import re
 from collections.abc import Iterator
@@ -14,12 +15,11 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from thyroid_dl.commands.overrides import Overrides, key_of
+from thyroid_dl.commands.values import check_value
 from thyroid_dl.errors import InputError, nearest
 
 Config = dict[str, Any]
 
-_COUNTS = {"max_epochs", "check_val_every_n_epoch", "batch_size", "necks", "slices", "patience", "size"}
-_WHOLE_NUMBERS = _COUNTS | {"seed", "split_seed", "first_neck", "num_workers", "fold"}
 _RUN_DATA = "_of_the_run"
 
 OmegaConf.register_new_resolver(
@@ -42,6 +42,8 @@ def compose(command: str, overrides: Overrides, default_data: Config | None = No
         typed = [*search_path * bool(overrides.config_dir), *overrides.for_hydra]
         choices = [item for item in typed if _is_group(key_of(item)) or key_of(item) == "hydra.searchpath"]
         shipped = _resolve(command, choices)
+        if "trainer" in shipped:
+            typed = [f"++{item}" if _is_trainer_argument(item) else item for item in typed]
         for item in typed:
             if item not in choices and not item.startswith("+"):
                 _require_key(key_of(item), shipped)
@@ -59,7 +61,7 @@ def compose(command: str, overrides: Overrides, default_data: Config | None = No
         _lookup(config, parents)[leaf] = value
     defaults = dict(flatten(shipped))
     for key, value in flatten(config):
-        _check_value(key, value, defaults.get(key))
+        check_value(key, value, defaults.get(key))
     return config
 
 
@@ -77,6 +79,14 @@ def differences(first: Config, second: Config) -> list[str]:
         {key: v for key, v in flatten(config) if not isinstance(v, dict)} for config in (first, second)
     )
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+
+
+def _is_trainer_argument(override: str) -> bool:
+    """Any argument of Lightning's Trainer may be set, though the config lists few."""
+    from pytorch_lightning import Trainer
+
+    group, _, name = override.partition("=")[0].partition(".")
+    return group == "trainer" and name in inspect.signature(Trainer).parameters
 
 
 def _is_group(key: str) -> bool:
@@ -130,37 +140,10 @@ def _require_key(key: str, config: Config) -> None:
     siblings = [name for name in known if name.rpartition(".")[0] == parent and not name.endswith("_target_")]
     same_leaf = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
     siblings += ["experiment"] * (not parent)  # It is a choice of files, and leaves no key behind.
-    advice = f"Did you mean {' or '.join(same_leaf)}?" if same_leaf else nearest(key, siblings or known)
-    extra = f" To pass a new argument, write +{key}=." if parent in ("trainer", "model.network") else ""
+    advice = f"Did you mean {' or '.join(same_leaf)}?" if same_leaf else nearest(key, siblings or config)
+    extra = f" To pass a new argument, write +{key}=." if parent.endswith((".network", ".parameters")) else ""
     raise InputError(f"There is no key called {key}. {advice}{extra}")
 
 
 def _lookup(config: Config, names: list[str]) -> Config:
     return _lookup(config[names[0]], names[1:]) if names else config
-
-
-def _check_value(key: str, value: Any, default: Any) -> None:
-    """A value must be of its default's kind; numbers that count or measure must make sense."""
-    leaf = key.rpartition(".")[2]
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if ".labels." in key or key.startswith("prediction_labels.") or (value is None and default is None):
-        return
-    if isinstance(default, bool):
-        is_valid, wanted = isinstance(value, bool), "true or false"
-    elif (
-        leaf in _WHOLE_NUMBERS
-        and not isinstance(default, list)
-        and not (leaf == "patience" and value is None)
-    ):
-        least = int(leaf in _COUNTS)
-        is_valid = is_number and isinstance(value, int) and least <= value < 2**32
-        wanted = f"a whole number from {least} up"
-    elif isinstance(default, int | float) and leaf not in ("devices", "precision") and value is not None:
-        is_valid, wanted = (
-            is_number and (value >= 0 or default < 0),
-            "a number" + ", 0 or more" * (default >= 0),
-        )
-    else:
-        return
-    if not is_valid:
-        raise InputError(f"{key} is {value}, but it must be {wanted}.")

@@ -45,7 +45,7 @@ class Overrides:
                 config_dir = Path(_absolute(value if equals else next(remaining, "")))
                 if not config_dir.is_dir():
                     raise InputError(f"--config-dir: {config_dir} is not a folder. Check the path.")
-            elif key.startswith("-") or not (equals or key.startswith("~")):
+            elif key.startswith("-") or not (equals or (key.startswith("~") and "." in key)):
                 raise InputError(
                     f"'{argument}' is not key=value. Quote a value that holds spaces; --help lists the keys."
                 )

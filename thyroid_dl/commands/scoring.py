@@ -52,11 +52,13 @@ class Bench:
         split = str(config["split"] or ("all" if external else "test")).lower()
         split = SPLIT_WORDS.get(split, split)
         cases = data.cases(split)
+        # Data that are all training cases have no test split either, but the leak is the thing to name.
+        suspects = cases if cases or data.cases("val") else data.listed_cases
         if split != "train":
             now = data.seen(data.listed_cases)
             for run in runs:
                 for seen in run.seen:
-                    seen.refuse_fitted(now, data.catalogue, cases or data.listed_cases, run.path)
+                    seen.refuse_fitted(now, data.catalogue, suspects, run.path)
         if will_fit and split == "all":
             raise InputError("split=all holds the cases that the models would be fitted on. Use val or test.")
         return cls(data, split, cases or data.required_cases(split), config, external)

@@ -135,7 +135,7 @@ def _chosen(request: LabelRequest, known: dict[str, Any], left_out: set[int], ke
         return kept or {UNNAMED: 1}
     names = [str(name).casefold() for name in (request if isinstance(request, list | tuple) else [request])]
     by_name = {name.casefold(): item for name, item in known.items()}
-    if not known and len(names) == 1:
+    if not known and len(names) == 1 and not names[0].isdecimal():
         return {names[0]: 1}
     if not names or (not known):
         raise InputError(f"{key} needs a value for each name, as in {key}={{thyroid:1,nodule:2}}.")
