@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from support import disc_case, disc_folder, read_json
 from torch import nn
 
@@ -9,6 +10,7 @@ import thyroid_dl
 
 
 def own_network(outputs):
+    torch.manual_seed(0)
     return nn.Sequential(nn.Conv2d(1, 4, 3, padding=1), nn.ReLU(), nn.Conv2d(4, outputs, 1))
 
 
