@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import uuid
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from thyroid_dl.classical.autoregressive import ArFeatures
 from thyroid_dl.classical.bispectrum import HosaFeatures
 from thyroid_dl.classical.patches import PatchGrid
 from thyroid_dl.classical.texture import Texture
+from thyroid_dl.io.files import atomic
 
 Extractor = Callable[[np.ndarray], np.ndarray]
 
@@ -59,11 +59,8 @@ def extract_once(picture: np.ndarray, grid: PatchGrid, extractor: Extractor, cac
     if entry.exists():
         return np.load(entry)
     features = extract(picture, grid, extractor)
-    cache_dir.mkdir(parents=True, exist_ok=True)
-    # Renaming is atomic: neither a kill nor a second process can leave half an entry.
-    partial = cache_dir / f"{uuid.uuid4()}.partial.npy"
-    np.save(partial, features)
-    partial.replace(entry)
+    with atomic(entry) as partial:
+        np.save(partial, features)
     return features
 
 

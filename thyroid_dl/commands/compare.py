@@ -30,6 +30,7 @@ from thyroid_dl.io.files import read_json, write_json
 from thyroid_dl.io.tables import column_name
 from thyroid_dl.reports.comparison import summarise_comparison, write_comparison
 from thyroid_dl.runs.build import build_data
+from thyroid_dl.runs.callbacks import HISTORY
 from thyroid_dl.runs.folder import LAST, read_record
 
 _BENCH = "bench.json"
@@ -140,7 +141,7 @@ def _score(entrant: Entrant, bench: Bench, output: Path) -> Evaluation | str:
         _clear_failed_attempt(folder, entrant.identity())
         method = entrant.prepare(bench, folder)
         evaluation = bench.score(entrant.name, method, folder / "masks")
-        bench.write(evaluation, folder, folder / "masks", folder / RUN / "history.csv")
+        bench.write(evaluation, folder, folder / "masks", folder / RUN / HISTORY)
         return evaluation
     except InputError as error:
         return str(error)

@@ -147,10 +147,9 @@ def with_runs_and_masks(
             raise InputError(f"{twins} have the same settings and seed, so they would count twice. Give one.")
         is_shared = model_names.count(name) > 1 or any(entrant.name == name for entrant in entrants)
         name = _free_name(f"{name}-{group[0].path.name}" if is_shared else name, entrants)
-        entrants += [Entrant(name, run=run) for run in group[:1] if len(group) == 1]
-        entrants += [
-            Entrant(name, run=r, seed_folder=f"seed{int(r.config['seed'])}") for r in group if len(group) > 1
-        ]
+        for run in group:
+            seed_folder = f"seed{int(run.config['seed'])}" if len(group) > 1 else ""
+            entrants.append(Entrant(name, run=run, seed_folder=seed_folder))
     for folder in dict.fromkeys(masks):
         is_generic = folder.name.lower() in ("masks", "predictions") and len(masks) > 1
         entrants.append(

@@ -89,7 +89,7 @@ class _Predictor:
             return InputError(f"{path}: {error}")
         labels = self.model.labels
         write_mask(self.output / "masks", case, label_map, scan)
-        regions = {name: labels.region(label_map, name) for name in labels.names}
+        regions = labels.regions(label_map)
         picture = overlay(scan, labels, regions)
         write_picture(file_for_case(self.output / "overlays", case, ".png"), picture)
         why = {"no_spacing_reason": scan.no_spacing_reason} if scan.no_spacing_reason else {}
@@ -130,7 +130,7 @@ def _model(config: Config, prompts: dict[str, list[Prompt]], network: nn.Module 
     if config["run"] is not None:
         return open_run(config["run"], config, network).model
     names = sorted({prompt.label for given in prompts.values() for prompt in given}) or [UNNAMED]
-    return unfitted_model(config["model"], Labels({name: value for value, name in enumerate(names, start=1)}))
+    return unfitted_model(config["model"], Labels.numbered(names))
 
 
 def _matched_prompts(

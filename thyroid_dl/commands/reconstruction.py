@@ -65,7 +65,7 @@ class Reconstruction:
         swept, label_map = self._segment(model, frames)
         write_volume(folder / "volume.nii.gz", volume.pixels, volume)
         write_volume(folder / "mask.nii.gz", label_map, volume)
-        regions = {name: labels.region(label_map, name) for name in labels.names}
+        regions = labels.regions(label_map)
         if stl:
             write_surfaces(folder / "surfaces", regions, volume)
         gland = gland_label(labels) if self.listed.side else THYROID

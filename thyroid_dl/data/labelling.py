@@ -144,15 +144,19 @@ def _chosen(request: LabelRequest, known: dict[str, Any], left_out: set[int], ke
     return {name: by_name[name] for name in names}
 
 
+def _foreground_paints(masks: Sequence[Sequence[Paint]], unlabelled: Sequence[Paint]) -> set[Paint]:
+    return {paint for paints in masks for paint in paints if not any(_same(paint, b) for b in unlabelled)}
+
+
 def _outline_names(masks: Sequence[Sequence[Paint]], unlabelled: Sequence[Paint]) -> dict[str, int]:
-    used = {paint for paints in masks for paint in paints if not any(_same(paint, b) for b in unlabelled)}
+    used = _foreground_paints(masks, unlabelled)
     names = sorted({paint.name.strip().casefold() for paint in used if paint.name})
     return {name: value for value, name in enumerate(names, start=1)}
 
 
 def _sole_ink(masks: Sequence[Sequence[Paint]], unlabelled: Sequence[Paint], any_value: bool) -> Paint | None:
     """The one colour that marks foreground, or the one grey value of a set that has no other."""
-    used = {paint for paints in masks for paint in paints if not any(_same(paint, b) for b in unlabelled)}
+    used = _foreground_paints(masks, unlabelled)
     inks = {paint for paint in used if not _is_on(paint)}
     colours = {paint.colour for paint in inks}
     has_numbered_labels = any(paint.value is not None for paint in inks) and any(p.value == 1 for p in used)

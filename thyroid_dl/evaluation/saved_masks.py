@@ -12,7 +12,7 @@ from thyroid_dl.data.pairing import MaskFolder
 from thyroid_dl.errors import InputError, bullet_list
 from thyroid_dl.evaluation.scorer import Answer
 from thyroid_dl.io.masks import Paint
-from thyroid_dl.io.scans import read_mask
+from thyroid_dl.io.scans import mask_suffix, read_mask
 from thyroid_dl.parallel import map_in_order
 
 _KEY = "prediction_labels"
@@ -68,8 +68,6 @@ def _labelling(paints: list[tuple[Paint, ...]], data: DataModule, labels: LabelR
 
 def read_own_mask(folder: Path, example: Example) -> np.ndarray:
     """The label map that an evaluation wrote for this case."""
-    path = next(
-        p for suffix in (".png", ".nii.gz") if (p := folder / f"{example.case.name}{suffix}").exists()
-    )
+    path = folder / f"{example.case.name}{mask_suffix(example.scan)}"
     mask = read_mask(path, example.scan, example.case.image)
     return np.array([0, *(paint.value for paint in mask.paints)], np.uint8)[mask.indices]

@@ -18,6 +18,10 @@ class Labels:
 
     values: Mapping[str, int]
 
+    @classmethod
+    def numbered(cls, names: Iterable[str]) -> "Labels":
+        return cls({name: value for value, name in enumerate(names, start=1)})
+
     @property
     def names(self) -> list[str]:
         return list(self.values)
@@ -31,6 +35,9 @@ class Labels:
         if name == THYROID and NODULE in self.values:
             region |= label_map == self.values[NODULE]
         return region
+
+    def regions(self, label_map: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: self.region(label_map, name) for name in self.values}
 
     def label_map(self, probabilities: np.ndarray) -> np.ndarray:
         """Give each pixel of `(labels, *grid)` its likeliest label above one half; nodule beats thyroid."""

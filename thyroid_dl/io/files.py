@@ -2,8 +2,8 @@
 
 import json
 import math
-import os
 import re
+import secrets
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -66,7 +66,7 @@ def file_for_case(folder: Path, case: str, suffix: str) -> Path:
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path with the same suffix, which replaces `path` once it is written whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")  # Unique among threads too.
     try:
         yield partial
         partial.replace(path)

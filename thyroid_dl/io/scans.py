@@ -54,12 +54,15 @@ def read_mask(source: Path | Outlines, scan: Scan, scan_path: Path) -> PaintedMa
     return mask
 
 
+def mask_suffix(scan: Scan) -> str:
+    return ".png" if scan.kind == "picture" else ".nii.gz"
+
+
 def write_mask(folder: Path, case: str, label_map: np.ndarray, scan: Scan) -> Path:
     """Write a case's mask under its name, in the format that suits its scan."""
+    path = file_for_case(folder, case, mask_suffix(scan))
     if scan.kind == "picture":
-        path = file_for_case(folder, case, ".png")
         write_picture_mask(path, label_map)
     else:
-        path = file_for_case(folder, case, ".nii.gz")
         write_volume(path, label_map.astype(np.uint8), scan)
     return path

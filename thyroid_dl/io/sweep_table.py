@@ -6,7 +6,7 @@ from pathlib import Path
 
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.files import case_names
-from thyroid_dl.io.tables import Row, read_table
+from thyroid_dl.io.tables import Row, path_beside, read_table
 
 SIDES = ("left", "right")
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
@@ -26,13 +26,13 @@ class ListedSweep:
 def read_sweep_table(path: Path) -> list[ListedSweep]:
     """The columns are sweep, subject, side and optionally calibration. Paths are relative to the table."""
     rows = read_table(path, ["sweep", "subject", "side"])
-    files = [_beside(path, row.required("sweep")) for row in rows]
+    files = [path_beside(path, row.required("sweep")) for row in rows]
     names = case_names(files, Path(os.path.commonpath([file.parent for file in files])))
     sweeps = []
     first_row: dict[str, Row] = {}
     for row, file, name in zip(rows, files, names, strict=True):
         calibration = row.get("calibration")
-        own = _beside(path, calibration) if calibration else None
+        own = path_beside(path, calibration) if calibration else None
         sweep = ListedSweep(name, file, row.required("subject"), _side(row), own)
         for what in (str(file), f"The {sweep.side} lobe of {sweep.subject}"):
             if (earlier := first_row.setdefault(what, row)) is not row:
@@ -42,10 +42,6 @@ def read_sweep_table(path: Path) -> list[ListedSweep]:
                 )
         sweeps.append(sweep)
     return sweeps
-
-
-def _beside(table: Path, cell: str) -> Path:
-    return Path(os.path.normpath(table.absolute().parent / cell.replace("\\", "/")))
 
 
 def _side(row: Row) -> str:

@@ -126,9 +126,10 @@ class TrackedSequence:
 
 
 def open_sequence(path: Path) -> TrackedSequence:
-    if path.is_file() and not (is_volume(path) and is_sequence(read_header(path))):
+    is_other_format = path.is_file() and not is_volume(path)
+    if is_other_format or not is_sequence(header := read_header(path)):
         raise InputError(f"{path} holds no tracked poses. Give a PLUS sequence, such as an .igs.mha file.")
-    return TrackedSequence.of(read_header(path))
+    return TrackedSequence.of(header)
 
 
 def is_sequence(header: sitk.ImageFileReader) -> bool:

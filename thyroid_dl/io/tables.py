@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,6 +45,11 @@ class Row:
                 f"{self.where}: {column} is '{text}'. Write a positive number, or leave it empty."
             )
         return number
+
+
+def path_beside(table: Path, cell: str) -> Path:
+    """The file that a cell names, relative to its table and with either kind of slash."""
+    return Path(os.path.normpath(table.absolute().parent / cell.replace("\\", "/")))
 
 
 def column_name(text: str) -> str:

@@ -44,3 +44,9 @@ def estimate(summary: Mapping[str, Any]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def cases_and_subjects(counts: Mapping[str, Any]) -> str:
+    """`177 cases of 4 subjects`, or the cases alone where the subjects are unknown."""
+    subjects = f" of {counted(counts['subjects'], 'subject')}" if counts["subjects"] else ""
+    return counted(counts["cases"], "case") + subjects

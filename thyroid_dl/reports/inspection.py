@@ -8,7 +8,7 @@ import numpy as np
 
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.module import DataModule
-from thyroid_dl.reports.formatting import counted
+from thyroid_dl.reports.formatting import cases_and_subjects, counted
 from thyroid_dl.reports.overlays import overlay
 from thyroid_dl.reports.page import label_colours, picture_uri, write_page
 
@@ -32,23 +32,18 @@ def write_inspection_report(path: Path, inspection: Mapping[str, Any], data: Dat
 
 
 def summarise_inspection(inspection: Mapping[str, Any]) -> str:
-    splits = [f"  {name}: {_size(counts)}" for name, counts in inspection["splits"].items()]
+    splits = [f"  {name}: {cases_and_subjects(counts)}" for name, counts in inspection["splits"].items()]
     return "\n".join([_headline(inspection), *splits, *_findings(inspection)])
 
 
 def _picture(data: DataModule, case: Case) -> dict[str, Any]:
     example = data.load(case)
-    regions = {name: example.region(name) for name in data.labels.names}
+    regions = data.labels.regions(example.label_map)
     return {"case": case, "uri": picture_uri(overlay(example.scan, data.labels, regions, width=_SHEET_WIDTH))}
 
 
-def _size(counts: Mapping[str, Any]) -> str:
-    subjects = f" of {counted(counts['subjects'], 'subject')}" if counts["subjects"] else ""
-    return counted(counts["cases"], "case") + subjects
-
-
 def _headline(inspection: Mapping[str, Any]) -> str:
-    return f"{_size(inspection)}, labelled {', '.join(inspection['labels'])}"
+    return f"{cases_and_subjects(inspection)}, labelled {', '.join(inspection['labels'])}"
 
 
 def _findings(inspection: Mapping[str, Any]) -> list[str]:

@@ -4,16 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from thyroid_dl.evaluation.evaluation import Evaluation
-from thyroid_dl.reports.formatting import counted, estimate, number
+from thyroid_dl.reports.formatting import cases_and_subjects, counted, estimate, number
 
 
 def describe_cases(metrics: Mapping[str, Any]) -> str:
     """`the test split: 177 cases of 4 subjects`."""
     where = "all cases" if metrics["split"] == "all" else f"the {metrics['split']} split"
-    subjects = f" of {counted(metrics['subjects'], 'subject')}" if metrics["subjects"] else ""
-    return (
-        f"{where}{' of external data' * metrics['external']}: {counted(metrics['cases'], 'case')}{subjects}"
-    )
+    return f"{where}{' of external data' * metrics['external']}: {cases_and_subjects(metrics)}"
 
 
 def caveats(metrics: Mapping[str, Any]) -> list[str]:

@@ -80,7 +80,7 @@ def model_labels(spec: Config, data_labels: Labels) -> Labels:
         raise InputError(
             f"model.labels is {chosen}, but the data label {', '.join(data_labels.names)}. Use those."
         )
-    return Labels({name: value for value, name in enumerate(names, start=1)})
+    return Labels.numbered(names)
 
 
 def build_model(spec: Config, labels: Labels, network: nn.Module | None = None) -> Segmenter:

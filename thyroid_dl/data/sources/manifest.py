@@ -7,7 +7,7 @@ from thyroid_dl.data.cases import Case, Listing, Source, Unusable
 from thyroid_dl.data.splits import read_case_table, split_of
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.files import case_names, normal_name
-from thyroid_dl.io.tables import Row, read_table
+from thyroid_dl.io.tables import Row, path_beside, read_table
 
 _OWN_COLUMNS = {"case", "image", "mask", "subject", "split", "spacing_x", "spacing_y"}
 
@@ -25,14 +25,14 @@ class Manifest(Source):
             else:
                 reason = f"{row.where} lacks an image or a mask. Name both, or delete the row."
                 listing.unusable.append(Unusable(row.get("image") or row.where, reason))
-        images = [self._path(row.cells["image"]) for row in rows]
+        images = [path_beside(self.root, row.cells["image"]) for row in rows]
         common_folder = Path(os.path.commonpath([image.parent for image in images] or [self.root]))
         first_row: dict[str, Row] = {}
         for row, image, file_name in zip(rows, images, case_names(images, common_folder), strict=True):
             name = _checked_name(row) or file_name
             if (earlier := first_row.setdefault(name, row)) is not row:
                 raise InputError(f"{name} is listed twice: in {earlier.where} and {row.where}. Keep one row.")
-            mask = self._path(row.cells["mask"])
+            mask = path_beside(self.root, row.cells["mask"])
             metadata = {column: cell for column, cell in row.cells.items() if column not in _OWN_COLUMNS}
             listing.cases.append(
                 Case(name, image, mask, row.get("subject"), split_of(row), _spacing(row), metadata)
@@ -42,9 +42,6 @@ class Manifest(Source):
     def splits_file(self) -> Path | None:
         has_own_splits = any(row.get("split") for row in read_table(self.root, ["image", "mask"]))
         return None if has_own_splits else super().splits_file()
-
-    def _path(self, cell: str) -> Path:
-        return Path(os.path.normpath(self.root.absolute().parent / cell.replace("\\", "/")))
 
 
 def _checked_name(row: Row) -> str | None:
