@@ -2,6 +2,7 @@
 #   thyroid-dl compare 'models=[hosa,fcnn,unet2d]' experiment=cpu data=tg3k data.root=tg3k
 #   thyroid-dl compare 'runs=[runs/seed0,runs/seed1]' 'predictions=[nnunet-masks]' group_by=scanner
 #   thyroid-dl compare 'models=[ar,paper/ar]' model.classifier=svm output=texture
+#   thyroid-dl compare 'models=[unet2d]' generator=mask_gan data=folder data.root=my-scans
 #
 # train's keys (experiment=, model.*, trainer.*) go to each model that has them.
 # Run the same command with the same output= to go on after a failure.
@@ -13,6 +14,9 @@ models: []                # Model names, or paper/NAME for a paper's recipe. The
 runs: []                  # Run folders. The first one's data are the default for data=.
 predictions: []           # Folders of other tools' masks, named after the cases.
 prediction_labels: null   # Their values, as in {nodule:1}, where they are not the data's.
+generator: null           # mask_gan, or a run of it: fit each model with its pairs too.
+synthetic_count: 1000     # Of those pairs.
+seeds: null               # How often to fit each model. By default once, or three times with generator=.
 split: null               # train, val, test or all. By default test, or all on data that no run saw.
 group_by: null            # A column of the manifest to split the scores by.
 output: null              # By default a new folder under outputs/.

@@ -1,7 +1,12 @@
 import os
+import shutil
+import subprocess
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
+from lightning_fabric.plugins.environments.lightning import find_free_network_port
 from support import TINY_NETWORK, TINY_PHANTOM, run_command
 
 
@@ -30,3 +35,39 @@ def real_data():
     if "THYROID_DL_DATA" not in os.environ:
         pytest.skip("THYROID_DL_DATA does not name a folder of real data")
     return Path(os.environ["THYROID_DL_DATA"]).resolve()
+
+
+@pytest.fixture
+def postgres():
+    """The URL, with its password, of a PostgreSQL server that lasts for the test."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if initdb is None:
+        pytest.skip("PostgreSQL is not installed")
+    user, port = (
+        "nobody" if os.geteuid() == 0 else None,
+        find_free_network_port(),
+    )  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text("s3cret")
+        if user:
+            shutil.chown(folder, user)
+        run = partial(subprocess.run, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+        run(
+            [
+                initdb,
+                "-D",
+                "data",
+                "-U",
+                "sweeper",
+                "-A",
+                "scram-sha-256",
+                "--pwfile=password",
+                "-E",
+                "UTF8",
+                "-N",
+            ]
+        )
+        control = [Path(initdb).with_name("pg_ctl"), "-D", "data", "-l", "log"]
+        run([*control, "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start"])
+        yield f"postgresql+psycopg://sweeper:s3cret@127.0.0.1:{port}/postgres"
+        run([*control, "-m", "immediate", "stop"])

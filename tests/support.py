@@ -3,14 +3,20 @@
 import csv
 import io
 import json
+import os
+import signal
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
+import yaml
 from PIL import Image
 
 from thyroid_dl.cli import main
+from thyroid_dl.runs.processes import Child
 
 TINY_PHANTOM = ("data.necks=8", "data.slices=3", "data.size=64")
 TINY_NETWORK = (
@@ -19,6 +25,17 @@ TINY_NETWORK = (
     "model.network.channels=[8,16,32]",
     "model.network.strides=[2,2]",
     "model.learning_rate=0.01",
+    "trainer.precision=32",
+)
+TINY_GAN = (
+    "experiment=cpu",
+    "model.view.size=32",
+    "model.generator.width=4",
+    "model.discriminator.width=4",
+    "model.features.encoder=test_resnet",
+    "model.features.pretrained=false",
+    "model.features.size=32",
+    "model.val_samples=20",
     "trainer.precision=32",
 )
 
@@ -47,6 +64,46 @@ def run_command(*arguments):
     with redirect_stdout(out), redirect_stderr(err):
         code = main([str(argument) for argument in arguments])
     return Outcome(code, out.getvalue(), err.getvalue())
+
+
+class Background:
+    """`thyroid-dl ARGUMENTS` in a process of its own, which is forked with torch already imported."""
+
+    def __init__(self, *arguments, environment=None):
+        self._child = Child(partial(_report, [str(argument) for argument in arguments]), 1, environment)
+        self.pid = self._child.connection.recv()
+
+    def wait_until(self, condition):
+        """Wait for a condition, or for the command to end."""
+        while not condition() and not self._child.connection.poll(0.01):
+            pass
+        return self
+
+    def kill(self):
+        self._child.stop()
+
+    def outcome(self):
+        outcome = Outcome(*self._child.connection.recv())
+        self._child.stop(10)
+        return outcome
+
+
+def _report(arguments, parent):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    parent.send(os.getpid())
+    parent.send(astuple(run_command(*arguments)))
+
+
+def weights(run, checkpoint="last"):
+    return torch.load(f"{run}/checkpoints/{checkpoint}.ckpt", weights_only=True)["state_dict"]
+
+
+def are_equal(first, second):
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def read_config(run):
+    return yaml.safe_load(Path(run, "config.yaml").read_text(encoding="utf-8"))
 
 
 def read_json(path):

@@ -50,6 +50,21 @@ def compare(*overrides: str, **keys: Any) -> Result:
     return _call("compare", overrides, keys)
 
 
+def sweep(*overrides: str, **keys: Any) -> Result:
+    """Search for a model's best settings on val. The result's table has a row for each trial."""
+    return _call("sweep", overrides, keys)
+
+
+def generate(*overrides: str, **keys: Any) -> Result:
+    """Draw pictures with a generator's run. The result's metrics are quality.json, its table the manifest."""
+    return _call("generate", overrides, keys)
+
+
+def export(*overrides: str, network: nn.Module | None = None, **keys: Any) -> Result:
+    """Write a run as model.onnx. `network` is as for `load_run`; the file no longer needs it."""
+    return _call("export", overrides, keys, network=network)
+
+
 def load_run(path: str | os.PathLike[str], network: nn.Module | None = None, trust: bool = False) -> Run:
     """Open a run folder. One trained with your own `network` needs a module of the same build again."""
     from thyroid_dl.runs import folder

@@ -13,6 +13,9 @@ COMMANDS = {
     "predict": "Segment and measure new scans",
     "reconstruct": "Build a volume from a tracked sweep, and segment and measure it",
     "compare": "Fit and score several methods on the same cases, and rank them",
+    "sweep": "Search for a model's best settings on val",
+    "generate": "Draw synthetic pictures, and measure how good they are",
+    "export": "Write a run's network as ONNX, and check it against the run",
 }
 _EXAMPLES = """\
   thyroid-dl train experiment=demo output=runs/demo       (on the built-in phantom)
@@ -21,7 +24,10 @@ _EXAMPLES = """\
   thyroid-dl evaluate run=runs/mine
   thyroid-dl predict run=runs/mine input=new-scans
   thyroid-dl reconstruct input=neck.igs.mha calibration=plus.xml run=runs/mine
-  thyroid-dl compare 'models=[hosa,fcnn]' 'runs=[runs/mine]' experiment=cpu"""
+  thyroid-dl compare 'models=[hosa,fcnn]' 'runs=[runs/mine]' experiment=cpu
+  thyroid-dl sweep sweep=unet2d trials=20 data=folder data.root=my-scans experiment=cpu
+  thyroid-dl generate run=runs/mask_gan count=500
+  thyroid-dl export run=runs/mine"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

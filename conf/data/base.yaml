@@ -7,7 +7,11 @@ subjects: null         # one_per_image, if no two pictures are of one person.
 val_share: 0.15        # Of the subjects, where splits are drawn.
 test_share: 0.2
 split_seed: 0
+train_fraction: 1.0    # Of the training subjects, to use.
+synthetic: null        # A folder of generated pairs, to mix into train.
+synthetic_share: 0.5   # Of the training samples, where there is one.
 skip_unusable: false
 batch_size: ${oc.select:model.training.batch_size,8}
 num_workers: null      # By default, to suit the device.
-memory_gb: 2.0         # Prepared training data past this go to disk.
+memory_gb: 2.0         # Data past this are read from disk as they are needed.
+on_device: null        # Hold and augment the training frames on the device. By default on a GPU, if they fit.

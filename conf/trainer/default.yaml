@@ -3,5 +3,6 @@ max_epochs: ${oc.select:model.training.max_epochs,1}
 check_val_every_n_epoch: 5  # And after the last.
 patience: null              # Stop when the training loss has not fallen for this many epochs.
 accelerator: auto
-devices: 1
+devices: 1                  # More train by DDP, each on a batch of data.batch_size.
 precision: auto             # bfloat16 where the hardware has it.
+compile: null               # A backend of torch.compile, such as inductor, with CUDA graphs on a GPU.

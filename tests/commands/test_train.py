@@ -11,26 +11,27 @@ import timm
 import torch
 import yaml
 from PIL import Image
-from support import TINY_NETWORK, TINY_PHANTOM, disc_case, disc_folder, read_csv, read_json, save
+from support import (
+    TINY_NETWORK,
+    TINY_PHANTOM,
+    are_equal,
+    disc_case,
+    disc_folder,
+    read_csv,
+    read_json,
+    save,
+    weights,
+)
 
 from thyroid_dl.classical.acwe import AcweParameters
-from thyroid_dl.models.neural import NeuralSegmenter
 from thyroid_dl.networks.classic_unet import ClassicUNet
 
 BRIEF = (*TINY_PHANTOM, *TINY_NETWORK, "trainer.max_epochs=2")
 OFFLINE_TIMM = (*TINY_PHANTOM, "experiment=cpu", "model.view.size=64", "trainer.max_epochs=1")
 
 
-def weights(run, checkpoint="last"):
-    return torch.load(f"{run}/checkpoints/{checkpoint}.ckpt", weights_only=True)["state_dict"]
-
-
-def are_equal(first, second):
-    return all(torch.equal(first[name], second[name]) for name in first)
-
-
 def test_a_run_folder_holds_the_whole_result_and_scores_val_only(phantom_run):
-    assert read_json(phantom_run / "run.json")["format_version"] == 1
+    assert read_json(phantom_run / "run.json")["format_version"] == 2
     assert "${" not in (phantom_run / "config.yaml").read_text()
     val = {row["case"] for row in read_csv(phantom_run / "splits.csv") if row["split"] == "val"}
     assert {row["case"] for row in read_csv(phantom_run / "cases.csv")} == val
@@ -84,26 +85,6 @@ def test_validating_does_not_change_what_is_learnt(cli):
         keys = ("trainer.max_epochs=3", f"trainer.check_val_every_n_epoch={every}", f"output=every{every}")
         cli("train", *BRIEF, *keys).succeeds()
     assert are_equal(weights("every1"), weights("every9"))
-
-
-def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(cli, monkeypatch):
-    keys = (*BRIEF, "trainer.max_epochs=4", "trainer.check_val_every_n_epoch=1", "+model.network.dropout=0.2")
-    cli("train", *keys, "output=whole").succeeds()
-    step = NeuralSegmenter.training_step
-
-    def failing_step(model, *arguments):
-        if model.global_step == 5:
-            raise OSError("No space left on device")
-        return step(model, *arguments)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(NeuralSegmenter, "training_step", failing_step)
-        cli("train", *keys, "output=broken").fails("No space left")
-    cli("train", "resume=broken", "seed=3").fails("Leave out seed")
-    assert "Resuming at step 4" in cli("train", "resume=broken").succeeds().out
-    assert are_equal(weights("whole"), weights("broken"))
-    assert read_csv("whole/history.csv") == read_csv("broken/history.csv")
-    cli("train", "resume=broken").fails("has finished")
 
 
 @pytest.mark.parametrize(
@@ -190,12 +171,6 @@ def test_any_argument_of_lightnings_trainer_can_be_set(cli):
 
 def test_a_loss_that_diverges_says_what_to_change(cli):
     cli("train", *BRIEF, "model.learning_rate=1e30", "output=run").fails("model.learning_rate")
-
-
-def test_wandb_logs_offline_and_says_how_to_sync(cli):
-    assert "wandb sync" in cli("train", *BRIEF, "logger=wandb", "output=run").succeeds().err
-    (log,) = Path("run/wandb").glob("offline-run-*/*.wandb")
-    assert all(word in log.read_bytes() for word in (b"val_dice", b"train_loss", b"learning_rate"))
 
 
 def test_config_dir_adds_the_users_own_experiment(cli):

@@ -1,20 +1,22 @@
-"""Every segmenter's config keeps the one contract."""
+"""Every model's config keeps the contract of segmenters, or that of generators."""
 
 from importlib import resources
 
 import numpy as np
 import pytest
 import yaml
-from support import TINY_PHANTOM
+from support import TINY_GAN, TINY_PHANTOM
 
 import thyroid_dl
-from thyroid_dl.commands.config import compose, flatten
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.data import phantom
 from thyroid_dl.data.prompt_simulation import simulate_prompts
 from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.geometry.scan import Scan
-from thyroid_dl.runs.build import build_model, model_labels
+from thyroid_dl.models.segmenter import Segmenter
+from thyroid_dl.runs.build import build_model, locate, model_labels, without_starting_weights
+from thyroid_dl.runs.keys import flatten
 from thyroid_dl.runs.trust import refuse_foreign_code
 
 CONF = resources.files("thyroid_dl.conf")
@@ -27,9 +29,22 @@ def names_in(group):
     )
 
 
+def keeps_the_generators_contract(cli, name):
+    cli("train", f"model={name}", *TINY_PHANTOM, *TINY_GAN, "trainer.max_epochs=1", "output=run").succeeds()
+    model = thyroid_dl.load_run("run").model
+    first, second = model.sample([(0, 0), (0, 1)])
+    assert (first.pixels.shape, first.pixels.dtype) == ((32, 32), np.float32)
+    assert first.pixels.min() >= 0 and first.pixels.max() <= 1
+    assert (first.label_map is not None) == model.needs_masks
+    assert not np.array_equal(first.pixels, second.pixels)
+    assert np.array_equal(second.pixels, model.sample([(0, 1)])[0].pixels)
+
+
 @pytest.mark.parametrize("name", names_in("model"))
-def test_a_fitted_and_reloaded_model_gives_probabilities_on_the_scans_grid(cli, name):
+def test_a_fitted_and_reloaded_model_keeps_its_contract(cli, name):
     config = compose("train", Overrides((f"model={name}", "experiment=cpu")))
+    if not issubclass(locate(config["model"], "model"), Segmenter):
+        return keeps_the_generators_contract(cli, name)
     smaller = [f"{key}={SMALLER[key]}" for key, _ in flatten(config) if key in SMALLER]
     is_3d = config["model"].get("network", {}).get("spatial_dims") == 3
     data = ("data=phantom3d", "data.necks=3", "data.spacing_mm=2") if is_3d else TINY_PHANTOM
@@ -63,4 +78,4 @@ def test_a_papers_recipe_builds_and_may_be_loaded_without_trust(name):
     config = yaml.safe_load(yaml.safe_dump(compose("train", Overrides((f"experiment=paper/{name}",)))))
     refuse_foreign_code(config, name)
     labels = model_labels(config["model"], Labels({"thyroid": 1}))
-    assert build_model(config["model"], labels).labels == labels
+    assert build_model(without_starting_weights(config["model"]), labels).labels == labels

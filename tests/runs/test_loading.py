@@ -71,7 +71,7 @@ def test_a_pickle_in_a_checkpoint_is_not_run(predict):
 
 def test_a_newer_format_is_refused_naming_both_versions(predict):
     Path("run/run.json").write_text(json.dumps({"format_version": 99}))
-    predict().fails("version 99", "version 1")
+    predict().fails("version 99", "version 2")
 
 
 @pytest.mark.parametrize("name", ["run.json", "config.yaml", "checkpoints/best.ckpt"])

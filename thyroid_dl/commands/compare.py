@@ -14,24 +14,26 @@ from thyroid_dl.commands.entrants import (
     Entrant,
     floors,
     is_for_training,
+    over_seeds,
     recipes,
     renamed_apart,
+    require_segmenters,
     with_runs_and_masks,
 )
 from thyroid_dl.commands.models import compose_without_data
-from thyroid_dl.commands.output import free_output, write_config
+from thyroid_dl.commands.output import exclusive, free_output, write_config
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
 from thyroid_dl.commands.scoring import Bench
+from thyroid_dl.commands.synthetic_arm import SUFFIX, SyntheticArm
 from thyroid_dl.errors import InputError, nearest
 from thyroid_dl.evaluation.comparison import Comparison, Scored
 from thyroid_dl.evaluation.evaluation import Evaluation
 from thyroid_dl.io.files import read_json, write_json
 from thyroid_dl.io.tables import column_name
-from thyroid_dl.reports.comparison import summarise_comparison, write_comparison
+from thyroid_dl.reports.comparison import summarise_comparison, summarise_gains, write_comparison
 from thyroid_dl.runs.build import build_data
-from thyroid_dl.runs.callbacks import HISTORY
-from thyroid_dl.runs.folder import LAST, read_record
+from thyroid_dl.runs.folder import HISTORY, LAST, is_finished, read_record
 
 _BENCH = "bench.json"
 _METHOD = "method.json"
@@ -42,17 +44,27 @@ def run(overrides: Overrides) -> Result:
     own = overrides.keep(lambda key: not is_for_training(key))
     config = compose_without_data("compare", own)
     runs = [read_record(Path(path), config["trust"]) for path in _as_list(config["runs"])]
-    config = compose("compare", own, runs[0].config["data"] if runs else None)
+    config = compose("compare", own, {"data": runs[0].config["data"] | {"synthetic": None}} if runs else None)
+    is_continued = config["output"] is not None and Path(config["output"], _BENCH).is_file()
+    output = Path(config["output"]) if is_continued else free_output(config, "compare")
     models = recipes(_as_list(config["models"]), overrides, config)
+    arm = SyntheticArm.plan(config, overrides, output) if config["generator"] else None
+    models = over_seeds(models + (arm.entrants(models) if arm else []), config["seeds"] or (3 if arm else 1))
     entrants = with_runs_and_masks(models, runs, [Path(path) for path in _as_list(config["predictions"])])
     if not entrants:
         raise InputError("There is nothing to compare. Give models=[...], runs=[...] or predictions=[...].")
-    is_continued = config["output"] is not None and Path(config["output"], _BENCH).is_file()
-    output = Path(config["output"]) if is_continued else free_output(config, "compare")
+    require_segmenters(entrants)
     bench = Bench.choose(config, build_data(config["data"]), runs, any(e.needs_fitting for e in entrants))
     groups = _groups(bench)
-    _claim(output, bench, entrants)
+    output.mkdir(parents=True, exist_ok=True)
+    with exclusive(output):
+        _claim(output, bench, entrants, arm)
+        if arm:
+            arm.draw_pairs(bench)
+        return _compare(entrants, bench, groups, output)
 
+
+def _compare(entrants: Sequence[Entrant], bench: Bench, groups: pd.Series | None, output: Path) -> Result:
     outcomes = [(entrant, _score(entrant, bench, output)) for entrant in entrants]
     prompt_kinds = [
         o.metrics["prompt"] for _, o in outcomes if isinstance(o, Evaluation) and o.metrics["prompt"]
@@ -62,7 +74,8 @@ def run(overrides: Overrides) -> Result:
 
     comparison = _comparison(outcomes, bench, output)
     write_comparison(output, comparison, bench.data, bench.cases, groups)
-    summary = f"{summarise_comparison(comparison)}\nReport: {output / 'report.html'}"
+    lines = [summarise_comparison(comparison), *summarise_gains(comparison, SUFFIX)]
+    summary = "\n".join([*lines, f"Report: {output / 'report.html'}"])
     failures = [f"{name} failed: {cause}" for name, cause in comparison.failures.items()]
     if failures:
         summary += f"\nTo go on with what failed, run this again with output={output}"
@@ -85,11 +98,13 @@ def _groups(bench: Bench) -> pd.Series | None:
     return pd.Series({name: spelling.setdefault(v.casefold(), v) for name, v in values.items()}, name=column)
 
 
-def _claim(output: Path, bench: Bench, entrants: Sequence[Entrant]) -> None:
+def _claim(output: Path, bench: Bench, entrants: Sequence[Entrant], arm: SyntheticArm | None) -> None:
     """Start a comparison, or go on with one, as long as no finished score in it would be lost or outdated."""
     now = {"split": bench.split, "data": _data_digest(bench)} | {
         key: bench.config[key] for key in _SCORING_KEYS
     }
+    if arm:
+        now |= {"generator": arm.generator.identity(), "synthetic_count": bench.config["synthetic_count"]}
     names = [entrant.folder.as_posix() for entrant in entrants]
     if (output / _BENCH).exists():
         before = read_json(output / _BENCH)
@@ -97,10 +112,10 @@ def _claim(output: Path, bench: Bench, entrants: Sequence[Entrant]) -> None:
         changed += [
             f"{name} is left out"
             for name in before["methods"]
-            if name not in names and _is_finished(output / name)
+            if name not in names and is_finished(output / name)
         ]
         for entrant in entrants:
-            if _is_finished(folder := output / entrant.folder):
+            if is_finished(folder := output / entrant.folder):
                 changed += [
                     f"{key} of {entrant.name}"
                     for key in differences(read_json(folder / _METHOD), entrant.identity())
@@ -126,16 +141,12 @@ def _data_digest(bench: Bench) -> str:
     return digest.hexdigest()
 
 
-def _is_finished(folder: Path) -> bool:
-    return (folder / "metrics.json").exists()
-
-
 def _score(entrant: Entrant, bench: Bench, output: Path) -> Evaluation | str:
     """The method's evaluation, or why it failed."""
     folder = output / entrant.folder
     try:
         # Another tool's masks may have changed unseen, and cost little to score.
-        if _is_finished(folder) and entrant.masks is None:
+        if is_finished(folder) and entrant.masks is None:
             return Evaluation.read(folder)
         print(f"Method {entrant.folder}", file=sys.stderr, flush=True)
         _clear_failed_attempt(folder, entrant.identity())
@@ -151,7 +162,7 @@ def _score(entrant: Entrant, bench: Bench, output: Path) -> Evaluation | str:
 
 def _clear_failed_attempt(folder: Path, identity: Config) -> None:
     """Keep an earlier attempt only if it has a checkpoint of the same recipe to go on from."""
-    if (folder / _METHOD).exists() and not _is_finished(folder):
+    if (folder / _METHOD).exists() and not is_finished(folder):
         is_same = not differences(read_json(folder / _METHOD), identity)
         if not (is_same and (folder / RUN / LAST).exists()):
             shutil.rmtree(folder)

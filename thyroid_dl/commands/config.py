@@ -3,7 +3,6 @@
 import inspect
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, cast
 
 import hydra
@@ -17,24 +16,27 @@ from omegaconf.errors import OmegaConfBaseException
 from thyroid_dl.commands.overrides import Overrides, key_of
 from thyroid_dl.commands.values import check_value
 from thyroid_dl.errors import InputError, nearest
+from thyroid_dl.runs.keys import Config, flatten, set_key
 
-Config = dict[str, Any]
-
-_RUN_DATA = "_of_the_run"
+_STORED = "_of_the_run"
 
 OmegaConf.register_new_resolver(
     "full_or_cpu", lambda full, cpu, *, _root_: cpu if _root_.get("cpu_sized") else full, replace=True
 )
 
 
-def compose(command: str, overrides: Overrides, default_data: Config | None = None) -> Config:
-    """The resolved config as plain dicts. `default_data`, a run's, applies unless the user says `data=`."""
-    inherits_data = default_data is not None and "data" not in overrides.keys
-    if inherits_data:
-        # Text comes back afterwards, untouched, so that Hydra never resolves a `${…}` from a run folder.
-        inert = {key: None if "${" in str(value) else value for key, value in (default_data or {}).items()}
-        ConfigStore.instance().store(_RUN_DATA, inert, group="data")
-        overrides = overrides.after(f"data={_RUN_DATA}")
+def compose(command: str, overrides: Overrides, stored: Config | None = None) -> Config:
+    """The resolved config as plain dicts.
+
+    `stored` are groups and keys of a run's config, which apply unless the user chooses another.
+    """
+    if overrides.is_grid:
+        raise InputError(f"-m is for train, and {command} takes one value for each key. Leave it out.")
+    inherited = {key: value for key, value in (stored or {}).items() if key not in overrides.keys}
+    for key, value in inherited.items():
+        if isinstance(value, dict):
+            ConfigStore.instance().store(_STORED, _inert(value), group=key)
+        overrides = overrides.after(f"{key}={_STORED if isinstance(value, dict) else json.dumps(value)}")
     with hydra.initialize_config_module("thyroid_dl.conf", version_base="1.3"):
         search_path = [
             f"hydra.searchpath=[{json.dumps(f'file://{overrides.config_dir}', ensure_ascii=False)}]"
@@ -46,31 +48,24 @@ def compose(command: str, overrides: Overrides, default_data: Config | None = No
             typed = [f"++{item}" if _is_trainer_argument(item) else item for item in typed]
         for item in typed:
             if item not in choices and not item.startswith("+"):
-                _require_key(key_of(item), shipped)
+                require_key(key_of(item), shipped)
         config = _resolve(command, typed)
-    if inherits_data:
-        typed_keys = overrides.keys
-        config["data"] |= {
-            k: v
-            for k, v in (default_data or {}).items()
-            if inert[k] is None and f"data.{k}" not in typed_keys
-        }
     for key, value in overrides.literal.items():
-        _require_key(key, config)
-        *parents, leaf = key.split(".")
-        _lookup(config, parents)[leaf] = value
+        require_key(key, config)
+        set_key(config, key, value)
     defaults = dict(flatten(shipped))
     for key, value in flatten(config):
         check_value(key, value, defaults.get(key))
     return config
 
 
-def flatten(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key with its value, parents before their children."""
-    for name, value in config.items():
-        yield f"{prefix}{name}", value
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{name}.")
+def _inert(value: Any) -> Any:
+    """Escaped, so that Hydra never resolves a `${…}` from a run folder."""
+    if isinstance(value, dict):
+        return {key: _inert(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_inert(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def differences(first: Config, second: Config) -> list[str]:
@@ -113,7 +108,7 @@ def _resolve(command: str, typed: list[str]) -> Config:
             f"paper/{n}" for n in loader.get_group_options(f"{group}/paper")
         ]
         raise InputError(
-            f"There is no {group} called {name}. {nearest(name, set(options) - {'base', _RUN_DATA})}"
+            f"There is no {group} called {name}. {nearest(name, set(options) - {'base', _STORED})}"
         ) from error
     except OverrideParseException as error:
         raise InputError(
@@ -126,11 +121,11 @@ def _resolve(command: str, typed: list[str]) -> Config:
                 f"{cause.partition(' No match')[0]} This model or command has no {group_name[1]} to choose."
             )
         elif "Sweep" in cause or "Ambiguous" in cause:
-            cause = f"{cause.partition(' 1.')[0]}: write a list as [a,b]"
+            cause = f"{cause.partition(' 1.')[0]}: write a list as [a,b], or add -m to train once with each"
         raise InputError(f"The configuration is wrong: {cause}") from error
 
 
-def _require_key(key: str, config: Config) -> None:
+def require_key(key: str, config: Config) -> None:
     known = dict(flatten(config))
     if key in known:
         return
@@ -143,7 +138,3 @@ def _require_key(key: str, config: Config) -> None:
     advice = f"Did you mean {' or '.join(same_leaf)}?" if same_leaf else nearest(key, siblings or config)
     extra = f" To pass a new argument, write +{key}=." if parent.endswith((".network", ".parameters")) else ""
     raise InputError(f"There is no key called {key}. {advice}{extra}")
-
-
-def _lookup(config: Config, names: list[str]) -> Config:
-    return _lookup(config[names[0]], names[1:]) if names else config

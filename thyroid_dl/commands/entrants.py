@@ -11,12 +11,14 @@ from thyroid_dl.commands.config import Config, compose, flatten
 from thyroid_dl.commands.models import open_run, unfitted_model
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.scoring import Bench
-from thyroid_dl.commands.train import resume_run, train_run
+from thyroid_dl.commands.train import train_run
+from thyroid_dl.commands.training import as_stored
 from thyroid_dl.errors import InputError, nearest
 from thyroid_dl.evaluation.saved_masks import SavedMasks
 from thyroid_dl.models.answering import ModelMethod
+from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.runs.build import locate
-from thyroid_dl.runs.folder import BEST, LAST, RunRecord, read_record
+from thyroid_dl.runs.folder import RunRecord, is_finished
 
 RUN = "run"
 
@@ -52,10 +54,12 @@ class Entrant:
         """What decides its scores, to tell whether earlier ones still hold."""
         if self.recipe is not None:
             used = ("model", "augment", "trainer") if self.needs_fitting else ("model",)
-            return {key: self.recipe[key] for key in used} | {"batch_size": self.recipe["data"]["batch_size"]}
-        if self.run is not None and (self.run.path / BEST).is_file():
-            with (self.run.path / BEST).open("rb") as file:
-                return {"model": self.model, "weights": hashlib.file_digest(file, "sha256").hexdigest()}
+            data = self.recipe["data"]
+            mixture = {key: data[key] for key in ("synthetic", "synthetic_share") if data["synthetic"]}
+            return {key: self.recipe[key] for key in used} | {"batch_size": data["batch_size"]} | mixture
+        if self.run is not None and all(path.is_file() for path in self.run.weight_files()):
+            weights = b"".join(path.read_bytes() for path in self.run.weight_files())
+            return {"model": self.model, "weights": hashlib.sha256(weights).hexdigest()}
         return {"predictions": str(self.masks)}
 
     def prepare(self, bench: Bench, folder: Path) -> ModelMethod | SavedMasks:
@@ -63,19 +67,20 @@ class Entrant:
         if self.masks is not None:
             return SavedMasks(self.masks, bench.data, bench.cases, bench.config["prediction_labels"])
         if self.run is not None:
-            return bench.method(open_run(self.run.path, bench.config).model)
+            return bench.method(open_run(self.run.path, bench.config).segmenter)
         assert self.recipe is not None
         if not self.needs_fitting:
             return bench.method(unfitted_model(self.recipe["model"], bench.data.labels))
         if self.is_floor and bench.mean_mask is not None:
             return bench.method(bench.mean_mask)
         run = folder / RUN
-        if not (run / LAST).exists():
-            train_run(self.recipe | {"output": str(run)}, bench.data, run)
-        elif not (record := read_record(run, trust=bench.config["trust"])).is_finished:
-            resume_run(record, bench.data)
+        if not is_finished(run):
+            data = bench.data.with_mixture(
+                self.recipe["data"]["synthetic"], self.recipe["data"]["synthetic_share"]
+            )
+            train_run(run, as_stored(self.recipe | {"output": str(run)}), data)
         # The config is the one that the user has just asked for, so whatever it names may run.
-        return bench.method(open_run(run, bench.config | {"trust": True}).model)
+        return bench.method(open_run(run, bench.config | {"trust": True}).segmenter)
 
 
 def is_for_training(key: str) -> bool:
@@ -115,6 +120,27 @@ def _recipe(name: str, overrides: Overrides) -> Config:
         )
 
     return compose("train", overrides.keep(applies))
+
+
+def over_seeds(models: Sequence[Entrant], count: int) -> list[Entrant]:
+    """Each model that is fitted, once for each of `count` seeds from its own."""
+    entrants = []
+    for model in models:
+        if count == 1 or model.recipe is None or model.is_floor or not model.needs_fitting:
+            entrants.append(model)
+            continue
+        for seed in range(model.recipe["seed"], model.recipe["seed"] + count):
+            entrants.append(replace(model, recipe=model.recipe | {"seed": seed}, seed_folder=f"seed{seed}"))
+    return entrants
+
+
+def require_segmenters(entrants: Sequence[Entrant]) -> None:
+    for entrant in entrants:
+        if entrant.model is not None and not issubclass(locate(entrant.model, "model"), Segmenter):
+            raise InputError(
+                f"{entrant.name} draws pictures and segments none. To see whether its pairs help, "
+                "write generator=mask_gan 'models=[unet2d]'."
+            )
 
 
 def floors(entrants: Sequence[Entrant], bench: Bench, prompt_kinds: Sequence[str]) -> list[Entrant]:

@@ -16,8 +16,7 @@ from thyroid_dl.io.files import without_nan
 from thyroid_dl.models.answering import ModelMethod
 from thyroid_dl.reports.summary import summarise_scores
 from thyroid_dl.runs.build import build_data
-from thyroid_dl.runs.callbacks import HISTORY
-from thyroid_dl.runs.folder import Run
+from thyroid_dl.runs.folder import HISTORY
 
 
 def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
@@ -25,9 +24,14 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     require_one_of(config, "run", "model", "predictions")
     output = free_output(config, "evaluate")
     trained = open_run(config["run"], config, network) if config["run"] else None
-    config = compose("evaluate", overrides, trained.config["data"] if trained else None)
+    segmenter = trained.segmenter if trained else None
+    config = compose("evaluate", overrides, {"data": trained.config["data"]} if trained else None)
     bench = Bench.choose(config, build_data(config["data"]), [trained] if trained else [])
-    name, method = _method(config, bench, trained)
+    name, method = (
+        (trained.config["model"]["name"], bench.method(segmenter))
+        if trained and segmenter
+        else _method(config, bench)
+    )
     with writing_to(output, config):
         evaluation = bench.score(name, method, output / "masks")
         bench.write(evaluation, output, output / "masks", trained.path / HISTORY if trained else None)
@@ -35,9 +39,7 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     return Result(output, summary, without_nan(evaluation.metrics), evaluation.cases)
 
 
-def _method(config: Config, bench: Bench, trained: Run | None) -> tuple[str, ModelMethod | SavedMasks]:
-    if trained is not None:
-        return trained.config["model"]["name"], bench.method(trained.model)
+def _method(config: Config, bench: Bench) -> tuple[str, ModelMethod | SavedMasks]:
     if isinstance(config["predictions"], list):
         raise InputError("evaluate takes one folder of predictions. To score several, use compare.")
     if config["predictions"] is not None:

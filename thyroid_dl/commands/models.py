@@ -1,6 +1,7 @@
 """Getting the model that `run=` or `model=` names, ready to segment."""
 
 from pathlib import Path
+from typing import cast
 
 from torch import nn
 
@@ -10,8 +11,9 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.runs.build import build_model, locate, model_labels
+from thyroid_dl.runs.devices import pick_device
+from thyroid_dl.runs.exported import is_exported, load_exported
 from thyroid_dl.runs.folder import Run, load_run
-from thyroid_dl.runs.training import pick_device
 
 
 def compose_without_data(command: str, overrides: Overrides) -> Config:
@@ -25,10 +27,25 @@ def require_one_of(config: Config, *keys: str) -> None:
 
 
 def open_run(path: str | Path, config: Config, network: nn.Module | None = None) -> Run:
+    if is_exported(Path(path)):
+        raise InputError(
+            f"{path} is an exported model, which serves predict and reconstruct. Give the run folder, or "
+            "score predict's masks with `evaluate predictions=`."
+        )
     run = load_run(path, network, config["trust"])
     if run.model.view is not None:
         run.model.to(pick_device(config["device"]))
     return run
+
+
+def open_segmenter(config: Config, network: nn.Module | None) -> Segmenter:
+    """That of `run=`: a run folder, or a file that `export` wrote."""
+    path = Path(config["run"])
+    return (
+        load_exported(path, config["trust"])
+        if is_exported(path)
+        else open_run(path, config, network).segmenter
+    )
 
 
 def unfitted_model(spec: Config, labels: Labels) -> Segmenter:
@@ -38,4 +55,4 @@ def unfitted_model(spec: Config, labels: Labels) -> Segmenter:
         raise InputError(
             f"{name} has to be fitted first. Run `thyroid-dl train model={name}`, then give run=."
         )
-    return build_model(spec, model_labels(spec, labels)).eval()
+    return cast(Segmenter, build_model(spec, model_labels(spec, labels)).eval())

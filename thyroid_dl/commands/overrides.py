@@ -9,11 +9,18 @@ from typing import Any
 
 from thyroid_dl.errors import InputError
 
+GRID_FLAGS = ("-m", "--multirun")
+
 _PATH_KEYS = {
     "calibration",
+    "config",
     "data.root",
     "data.splits",
+    "data.synthetic",
+    "init",
     "input",
+    "masks",
+    "model.features.weights",
     "model.network.weights",
     "output",
     "predictions",
@@ -23,22 +30,26 @@ _PATH_KEYS = {
     "runs",
 }
 _PATH_LIST_KEYS = {"predictions", "runs"}
-_TEXT_KEYS = {"data.subject_pattern", "group_by"}
+_TEXT_KEYS = {"data.subject_pattern", "generator", "group_by", "storage", "study", "sweep"}
 _QUOTED_ITEM = re.compile(r"""\s*("(?:\\"|[^"])*"|'[^']*')\s*(?:,|$)""")
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """`for_hydra` are `key=value` strings; `literal` are values to be set as they are."""
+    """`for_hydra` are `key=value` strings; `literal` are values to be set as they are.
+
+    `is_grid` is Hydra's `-m`: values with commas stand for one run each.
+    """
 
     for_hydra: tuple[str, ...] = ()
     literal: dict[str, Any] = field(default_factory=dict)
     config_dir: Path | None = None
+    is_grid: bool = False
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> "Overrides":
         for_hydra, literal, config_dir = [], dict[str, Any](), None
-        remaining = iter(arguments)
+        remaining = (argument for argument in arguments if argument not in GRID_FLAGS)
         for argument in remaining:
             key, equals, value = argument.partition("=")
             if key in ("--config-dir", "-cd"):
@@ -53,7 +64,7 @@ class Overrides:
                 literal[bare_key] = _literal(bare_key, value)
             else:
                 for_hydra.append(argument)
-        return cls(tuple(for_hydra), literal, config_dir)
+        return cls(tuple(for_hydra), literal, config_dir, any(flag in arguments for flag in GRID_FLAGS))
 
     @property
     def keys(self) -> list[str]:

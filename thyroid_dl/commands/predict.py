@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from torch import nn
 
 from thyroid_dl.commands.config import Config, compose
-from thyroid_dl.commands.models import open_run, require_one_of, unfitted_model
+from thyroid_dl.commands.models import open_segmenter, require_one_of, unfitted_model
 from thyroid_dl.commands.output import free_output, writing_to
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
@@ -24,6 +26,7 @@ from thyroid_dl.io.prompts import check_prompts, read_prompts
 from thyroid_dl.io.scans import is_scan, read_scan, write_mask
 from thyroid_dl.io.stl import write_surfaces
 from thyroid_dl.io.tables import write_table
+from thyroid_dl.models.ensemble import Ensemble
 from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.overlays import overlay
@@ -37,7 +40,7 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     config = compose("predict", overrides)
     require_one_of(config, "run", "model")
     output = free_output(config, "predict")
-    inputs, other_files = _list_inputs(config["input"])
+    inputs, other_files = list_inputs(config["input"])
     prompts = read_prompts(config["prompts"]) if config["prompts"] else {}
     model = _model(config, prompts, network)
     predictor = _Predictor(
@@ -49,6 +52,10 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
         failures = [str(outcome) for outcome in outcomes if isinstance(outcome, InputError)]
         if not done:
             raise InputError("\n".join(failures))
+        if isinstance(model, Ensemble):
+            done.sort(key=lambda prediction: prediction.agreement or 0)
+            agreements = [(prediction.case, prediction.agreement) for prediction in done]
+            write_table(output / "agreement.csv", pd.DataFrame(agreements, columns=["case", "agreement"]))
         table = measurement_table([row for prediction in done for row in prediction.rows])
         write_table(output / "measurements.csv", table)
         if sections := [prediction.section for prediction in done if prediction.section]:
@@ -60,6 +67,8 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
 class _Prediction:
     """A scan's measurements, a line to print about it, and for a volume its part of the report."""
 
+    case: str
+    agreement: float | None
     rows: list[dict[str, Any]]
     note: str | None
     section: VolumeSection | None = None
@@ -84,7 +93,7 @@ class _Predictor:
         except InputError as error:
             return error
         try:
-            label_map = self.model.label_map(scan, prompts)
+            label_map, agreement = self._label_map_and_agreement(scan, prompts)
         except InputError as error:
             return InputError(f"{path}: {error}")
         labels = self.model.labels
@@ -93,15 +102,22 @@ class _Predictor:
         picture = overlay(scan, labels, regions)
         write_picture(file_for_case(self.output / "overlays", case, ".png"), picture)
         why = {"no_spacing_reason": scan.no_spacing_reason} if scan.no_spacing_reason else {}
-        rows = [{"case": case, **row, **why} for row in measure(scan, label_map, labels)]
+        doubt = {} if agreement is None else {"agreement": agreement}
+        rows = [{"case": case, **row, **why, **doubt} for row in measure(scan, label_map, labels)]
         if scan.kind != "volume":
-            return _Prediction(rows, _limit_of(case, scan))
+            return _Prediction(case, agreement, rows, _limit_of(case, scan))
         if self.stl:
             write_surfaces(self.output / "surfaces" / case, regions, scan)
         facts = describe_volumes(rows)
-        return _Prediction(
-            rows, f"{case}: {'; '.join(facts)}", VolumeSection(case, picture_uri(picture), facts, rows)
-        )
+        section = VolumeSection(case, picture_uri(picture), facts, rows)
+        return _Prediction(case, agreement, rows, f"{case}: {'; '.join(facts)}", section)
+
+    def _label_map_and_agreement(
+        self, scan: Scan, prompts: Sequence[Prompt]
+    ) -> tuple[np.ndarray, float | None]:
+        if isinstance(self.model, Ensemble):
+            return self.model.label_map_and_agreement(scan, prompts)
+        return self.model.label_map(scan, prompts), None
 
 
 def _limit_of(case: str, scan: Scan) -> str | None:
@@ -112,7 +128,7 @@ def _limit_of(case: str, scan: Scan) -> str | None:
     return None
 
 
-def _list_inputs(given: str | None) -> tuple[list[tuple[str, Path]], list[Path]]:
+def list_inputs(given: str | None) -> tuple[list[tuple[str, Path]], list[Path]]:
     """Each scan with its case name, and the files that are no scans."""
     if given is None:
         raise InputError("Give input=FILE or input=FOLDER: the scans to segment.")
@@ -128,7 +144,7 @@ def _list_inputs(given: str | None) -> tuple[list[tuple[str, Path]], list[Path]]
 
 def _model(config: Config, prompts: dict[str, list[Prompt]], network: nn.Module | None) -> Segmenter:
     if config["run"] is not None:
-        return open_run(config["run"], config, network).model
+        return open_segmenter(config, network)
     names = sorted({prompt.label for given in prompts.values() for prompt in given}) or [UNNAMED]
     return unfitted_model(config["model"], Labels.numbered(names))
 
@@ -180,6 +196,11 @@ def _summary(done: Sequence[_Prediction], failed: int, other_files: Sequence[Pat
         )
     elif empty:
         lines.append(f"Nothing was found in {empty} of them.")
+    if done[0].agreement is not None:
+        doubtful = ", ".join(f"{one.case} ({one.agreement:.2f})" for one in done[:5])
+        lines.append(
+            f"The folds agree least on {doubtful}. agreement.csv lists every case, doubtful ones first."
+        )
     if other_files:
         names = ", ".join(path.name for path in other_files[:5]) + ", …" * (len(other_files) > 5)
         lines.append(f"Passed over {len(other_files)} files that are not scans: {names}")

@@ -78,7 +78,7 @@ def _model(config: Config, network: nn.Module | None) -> Segmenter | None:
 
     models.require_one_of(config, "run", "model")
     if config["run"] is not None:
-        model = models.open_run(config["run"], config, network).model
+        model = models.open_segmenter(config, network)
     else:
         model = models.unfitted_model(config["model"], Labels({UNNAMED: 1}))
     if model.prompt_kind:

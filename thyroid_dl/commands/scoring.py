@@ -12,12 +12,12 @@ from thyroid_dl.commands.config import Config
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.data.splits import SPLIT_WORDS
-from thyroid_dl.errors import InputError
+from thyroid_dl.errors import InputError, bullet_list
 from thyroid_dl.evaluation.evaluation import Evaluation, Method, evaluate_method, have_spacing
 from thyroid_dl.evaluation.saved_masks import SavedMasks
 from thyroid_dl.evaluation.scorer import Scorer
 from thyroid_dl.geometry.labels import NODULE, UNNAMED
-from thyroid_dl.models.answering import ModelMethod
+from thyroid_dl.models.answering import FoldMethod, ModelMethod
 from thyroid_dl.models.mean_mask import MeanMask
 from thyroid_dl.models.prompt_only import PromptOnly
 from thyroid_dl.models.segmenter import Segmenter
@@ -25,6 +25,17 @@ from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.evaluation import write_evaluation_report
 from thyroid_dl.reports.score_tables import score_table, write_score_tables
 from thyroid_dl.runs.folder import RunRecord
+
+OUT_OF_FOLD = "out_of_fold"
+
+
+def refuse_fitted(run: RunRecord, data: DataModule, scored: Sequence[Case], fix: str) -> None:
+    now = data.seen(data.listed_cases)
+    for seen in run.seen:
+        if leaks := seen.fitted_on(now, data.catalogue, scored):
+            raise InputError(
+                f"{run.path} was fitted on these, so their score would flatter it. {fix}:{bullet_list(leaks)}"
+            )
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,9 @@ class Bench:
         """The cases of `split`, unless a run was fitted on any of them."""
         data.require_usable()
         now = data.seen(data.listed_cases)
-        own = [run.seen[0] for run in runs if run.seen[0].is_same_set(now)]
+        # A run's own data come before those that it has only inherited.
+        known = [run.seen[0] for run in runs] + [seen for run in runs for seen in run.seen[1:]]
+        own = [seen for seen in known if seen.is_same_set(now)]
         if own:
             data.split_as_before(own[0])
         external = bool(runs) and not own and not will_fit
@@ -55,10 +68,13 @@ class Bench:
         # Data that are all training cases have no test split either, but the leak is the thing to name.
         suspects = cases if cases or data.cases("val") else data.listed_cases
         if split != "train":
-            now = data.seen(data.listed_cases)
             for run in runs:
-                for seen in run.seen:
-                    seen.refuse_fitted(now, data.catalogue, suspects, run.path)
+                refuse_fitted(
+                    run,
+                    data,
+                    suspects,
+                    "Score held-out cases, or ask for the training score with split=train",
+                )
         if will_fit and split == "all":
             raise InputError("split=all holds the cases that the models would be fitted on. Use val or test.")
         return cls(data, split, cases or data.required_cases(split), config, external)
@@ -66,7 +82,7 @@ class Bench:
     @cached_property
     def mean_mask(self) -> Segmenter | None:
         """The floor, where the data have training cases apart from those scored."""
-        if self.split in ("train", "all") or not (train := self.data.cases("train")):
+        if self.split in ("train", "all", OUT_OF_FOLD) or not (train := self.data.cases("train")):
             return None
         floor, rng = MeanMask(self.data.labels), np.random.default_rng(0)
         gathered = map_in_order(
@@ -78,9 +94,9 @@ class Bench:
     def method(self, model: Segmenter) -> ModelMethod:
         return ModelMethod(model, self.data.labels, self.config["seed"])
 
-    def score(self, name: str, method: ModelMethod | SavedMasks, masks: Path) -> Evaluation:
+    def score(self, name: str, method: ModelMethod | FoldMethod | SavedMasks, masks: Path) -> Evaluation:
         scores = self._evaluate(method, method.names, masks)
-        model = method.model if isinstance(method, ModelMethod) else None
+        model = None if isinstance(method, SavedMasks) else method.model
         about = {
             "method": name,
             "split": self.split,

@@ -5,6 +5,7 @@ from typing import Any
 from thyroid_dl.errors import InputError
 
 _COUNTS = {"max_epochs", "check_val_every_n_epoch", "batch_size", "necks", "slices", "patience", "size"}
+_COUNTS |= {"count", "synthetic_count", "folds", "seeds", "trials", "workers", "val_samples", "width"}
 _WHOLE_NUMBERS = _COUNTS | {"seed", "split_seed", "first_neck", "num_workers", "fold"}
 _NUMBERS_OR_WORDS = {"devices", "precision"}
 

@@ -1,5 +1,6 @@
 """Training-time changes to a picture and its label map, on albumentations."""
 
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import albumentations as A
@@ -22,10 +23,11 @@ class GainField(A.ImageOnlyTransform):
         return np.clip(img * gain.reshape(img.shape), 0, 1)
 
 
+@dataclass
 class Augmentation:
     """Seeded random changes. A strength of 0 turns its change off.
 
-    Args:
+    Attributes:
         mirror: Flip left and right. Never up and down: the probe is always at the top.
         zoom: The largest factor, in or out, less one.
         stretch: Zoom each axis by its own factor.
@@ -36,18 +38,18 @@ class Augmentation:
         texture: The chance of blurring or sharpening, and of fresh speckle.
     """
 
-    def __init__(
-        self,
-        mirror: bool = False,
-        rotation_degrees: float = 0,
-        zoom: float = 0,
-        stretch: bool = False,
-        shift: float = 0,
-        warp: float = 0,
-        gamma: float = 0,
-        gain: float = 0,
-        texture: float = 0,
-    ) -> None:
+    mirror: bool = False
+    rotation_degrees: float = 0
+    zoom: float = 0
+    stretch: bool = False
+    shift: float = 0
+    warp: float = 0
+    gamma: float = 0
+    gain: float = 0
+    texture: float = 0
+
+    def __post_init__(self) -> None:
+        mirror, rotation_degrees, zoom, stretch, shift, warp, gamma, gain, texture = astuple(self)
         self._is_off = not any((mirror, rotation_degrees, zoom, shift, warp, gamma, gain, texture))
         self._transform = A.Compose(
             [

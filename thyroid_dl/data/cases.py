@@ -18,11 +18,11 @@ from thyroid_dl.io.scans import read_scan
 
 @dataclass(frozen=True)
 class Case:
-    """One scan and its reference. `spacing_mm`, `(y, x)`, overrides the file's own."""
+    """One scan and its reference, if any. `spacing_mm`, `(y, x)`, overrides the file's own."""
 
     name: str
     image: Path
-    mask: Path | Outlines
+    mask: Path | Outlines | None
     subject: str | None = None
     split: str | None = None
     spacing_mm: tuple[float, ...] | None = None
@@ -80,6 +80,12 @@ class CaseBatch:
         self.cases = cases
         self.load = load
 
+    def split(self, size: int) -> list["CaseBatch"]:
+        return [
+            CaseBatch(self.cases[start : start + size], self.load)
+            for start in range(0, len(self.cases), size)
+        ]
+
 
 @dataclass
 class Listing:
@@ -118,6 +124,10 @@ class Source(ABC):
 
     @abstractmethod
     def list_cases(self) -> Listing: ...
+
+    def list_pictures(self) -> Listing:
+        """The cases for a model that needs no masks. A layout in which they may be missing lists more."""
+        return self.list_cases()
 
     def folder(self, name: str) -> Path:
         """A folder in the root, in any letter case."""

@@ -1,16 +1,22 @@
 """One pass over a source's files, which finds out what each case is and which are unusable."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from thyroid_dl.data.cases import Case, Example, Source, Unusable
+import numpy as np
+
+from thyroid_dl.data.cases import Case, Example, Listing, Unusable
+from thyroid_dl.data.decoded import DecodedCases
 from thyroid_dl.data.duplicates import Duplicate, Fingerprint, find_duplicates, fingerprint
 from thyroid_dl.data.labelling import LabelRequest, resolve_labelling
 from thyroid_dl.errors import InputError
-from thyroid_dl.io.masks import Paint
+from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.io.masks import Paint, PaintedMask
 from thyroid_dl.io.scans import read_mask
 from thyroid_dl.parallel import map_in_order
 
@@ -21,26 +27,40 @@ class Facts:
     spacing_mm: tuple[float, ...] | None
     fingerprint: Fingerprint
     paints: tuple[Paint, ...]
+    mask_digest: str
     no_spacing_reason: str | None = None
 
 
-class Catalogue:
-    """The usable cases of a source, with their facts by name, and the unusable ones with their reasons."""
+def mask_digest(indices: np.ndarray) -> str:
+    """Of a `PaintedMask`'s indices, so the same whatever the file's format and colours."""
+    digest = hashlib.sha256(str(indices.shape).encode())
+    digest.update(np.ascontiguousarray(indices, np.uint8).data)
+    return digest.hexdigest()[:16]
 
-    def __init__(self, source: Source, labels: LabelRequest, background: Iterable[Any]) -> None:
-        listing = source.list_cases()
-        if not listing.cases and not listing.unusable:
-            raise InputError(f"{source.root} has no cases. data.root should be {source.layout}.")
+
+class Catalogue:
+    """The usable cases of a listing, with their facts by name, and the unusable ones with their reasons."""
+
+    def __init__(
+        self,
+        root: Path,
+        listing: Listing,
+        labels: LabelRequest,
+        background: Iterable[Any],
+        memory_bytes: float,
+    ) -> None:
         if repeated := [name for name, uses in Counter(c.name for c in listing.cases).items() if uses > 1]:
-            raise InputError(f"{source.root} has two cases called {repeated[0]}. Rename one.")
+            raise InputError(f"{root} has two cases called {repeated[0]}. Rename one.")
         self.published_splits = listing.published_splits
         self.unusable = list(listing.unusable)
         self.facts: dict[str, Facts] = {}
+        self._decoded = DecodedCases(memory_bytes)
         for case, found in zip(listing.cases, map_in_order(_examine, listing.cases, "Checking"), strict=True):
             if isinstance(found, Unusable):
                 self.unusable.append(found)
             else:
-                self.facts[case.name] = found
+                self.facts[case.name], scan, mask = found
+                self._decoded.keep(case.name, scan, mask)
 
         paints = [facts.paints for facts in self.facts.values()]
         self.labelling = resolve_labelling(paints, labels, listing.labels, background, listing.background)
@@ -59,15 +79,32 @@ class Catalogue:
         return find_duplicates({name: facts.fingerprint for name, facts in self.facts.items()})
 
     def load(self, case: Case) -> Example:
-        scan = case.read_scan()
-        label_map = self.labelling.label_map(read_mask(case.mask, scan, case.image), case.mask)
-        return Example(case, scan, label_map, self.labels)
+        scan, mask = self._decoded.get(case.name) or _decode(case)
+        return Example(case, scan, self.labelling.label_map(mask, case.mask), self.labels)
+
+    def content(self, case: Case) -> dict[str, str | None]:
+        """All about a case that decides what is learnt from it."""
+        facts = self.facts[case.name]
+        values = self.labelling.values(facts.paints, case.mask).tobytes().hex()
+        return {
+            "picture": facts.fingerprint.digest,
+            "mask": f"{facts.mask_digest}-{values}",
+            "subject": case.subject,
+            "split": case.split,
+        }
 
 
-def _examine(case: Case) -> Facts | Unusable:
+def _decode(case: Case) -> tuple[Scan, PaintedMask]:
+    scan = case.read_scan()
+    if case.mask is None:
+        return scan, PaintedMask(np.zeros(scan.shape, np.uint8), ())
+    return scan, read_mask(case.mask, scan, case.image)
+
+
+def _examine(case: Case) -> tuple[Facts, Scan, PaintedMask] | Unusable:
     try:
-        scan = case.read_scan()
-        mask = read_mask(case.mask, scan, case.image)
+        scan, mask = _decode(case)
     except InputError as error:
         return Unusable(case.name, str(error))
-    return Facts(scan.shape, scan.spacing_mm, fingerprint(scan.pixels), mask.paints, scan.no_spacing_reason)
+    marks = fingerprint(scan.pixels), mask.paints, mask_digest(mask.indices)
+    return Facts(scan.shape, scan.spacing_mm, *marks, scan.no_spacing_reason), scan, mask

@@ -56,7 +56,7 @@ def fingerprint(pixels: np.ndarray) -> Fingerprint:
     # share, from outweighing the speckle, which no two acquisitions do.
     detail = small - cv2.GaussianBlur(small, (0, 0), 1)
     detail /= np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 1.5)) + 0.01 * small.std() + 1e-9
-    return Fingerprint(digest.hexdigest()[:32], _unit(outline), _unit(detail).astype(np.float16))
+    return Fingerprint(digest.hexdigest()[:32], unit(outline), unit(detail).astype(np.float16))
 
 
 def find_duplicates(fingerprints: dict[str, Fingerprint]) -> list[Duplicate]:
@@ -104,13 +104,17 @@ def _likeness(first: Fingerprint, second: Fingerprint) -> Likeness | None:
     detail, other = np.asarray(first.detail, np.float32), np.asarray(second.detail, np.float32)
     if (detail * other).sum() > _LEAST_COPY_MATCH:
         return "copy"
+    return "near" if best_match(detail, other) > _LEAST_NEAR_MATCH else None
+
+
+def best_match(detail: np.ndarray, other: np.ndarray) -> float:
+    """The correlation of two unit 64×64 pictures under the shift, zoom and mirroring that suit them best."""
     padded = np.pad(detail, _LARGEST_SHIFT)
-    zoomed = [_unit(cv2.resize(other, (side, side), interpolation=cv2.INTER_CUBIC)) for side in _ZOOMED_SIDES]
+    zoomed = [unit(cv2.resize(other, (side, side), interpolation=cv2.INTER_CUBIC)) for side in _ZOOMED_SIDES]
     views = zoomed + [view[:, ::-1].copy() for view in zoomed]
-    best = max(cv2.matchTemplate(padded, view, cv2.TM_CCORR).max() for view in views)
-    return "near" if best > _LEAST_NEAR_MATCH else None
+    return float(max(cv2.matchTemplate(padded, view, cv2.TM_CCORR).max() for view in views))
 
 
-def _unit(array: np.ndarray) -> np.ndarray:
+def unit(array: np.ndarray) -> np.ndarray:
     centred = array - array.mean()
     return centred / (np.linalg.norm(centred) + 1e-12)

@@ -1,78 +1,55 @@
 """The one DataModule."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader
 
 from thyroid_dl.data import splits
 from thyroid_dl.data.cases import Case, CaseBatch, Example, Source, Unusable
 from thyroid_dl.data.catalogue import Catalogue
 from thyroid_dl.data.duplicates import duplicate_groups
-from thyroid_dl.data.labelling import LabelRequest
+from thyroid_dl.data.feeding import Feed, as_loader
+from thyroid_dl.data.options import DataOptions
+from thyroid_dl.data.origin import Origin
 from thyroid_dl.data.provenance import SeenData
-from thyroid_dl.data.sampling import Augment, EpochSampler, Samples
-from thyroid_dl.data.store import ArrayStore
-from thyroid_dl.data.views import View
+from thyroid_dl.data.synthetic import SyntheticPairs
 from thyroid_dl.errors import InputError, bullet_list, nearest
 from thyroid_dl.geometry.labels import Labels
-from thyroid_dl.parallel import core_count, map_in_order
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    """The keys of `data` that every source shares; conf/data/base.yaml explains them."""
-
-    labels: LabelRequest = None
-    background: Sequence[Any] = ()
-    splits: str | None = None
-    subjects: str | None = None
-    subject_pattern: str | None = None
-    val_share: float = 0.15
-    test_share: float = 0.2
-    split_seed: int = 0
-    skip_unusable: bool = False
-    num_workers: int | None = None
-    memory_gb: float = 2
-
-    def __post_init__(self) -> None:
-        if self.subjects not in (None, "one_per_image"):
-            raise InputError(f"data.subjects is {self.subjects}. Its only choice is one_per_image.")
-        if not isinstance(self.background, list | tuple):
-            raise InputError(f"data.background must be a list, as in data.background=[{self.background}].")
-        if self.val_share <= 0 or self.test_share < 0 or self.val_share + self.test_share >= 1:
-            raise InputError(
-                "data.val_share must be above 0, and with data.test_share add up to less than 1."
-            )
-
-
-@dataclass(frozen=True)
-class Feed:
-    """What a model trains on. Without a view, it gets batches of whole cases."""
-
-    view: View | None
-    label_names: Sequence[str]
-    augment: Augment
-    batch_size: int
-    seed: int
-    on_accelerator: bool = False
 
 
 class DataModule(LightningDataModule):
-    """Checks, splits, caches, augments and batches the cases of any source, for any model."""
+    """Checks, splits, caches, augments and batches the cases of any source, for any model.
+
+    Attributes:
+        origin: Whom the cases derive from, if they are themselves generated.
+    """
 
     feed: Feed
 
-    def __init__(self, source: Source, options: DataOptions) -> None:
+    def __init__(self, source: Source, options: DataOptions, with_masks: bool = True) -> None:
         super().__init__()
         self.source = source
         self.options = options
-        self.catalogue = Catalogue(source, options.labels, options.background)
+        self.origin = Origin.find(source.root)
+        if with_masks and self.origin and self.origin.labels is None:
+            raise InputError(
+                f"{source.root} has pictures without masks, from {self.origin.model}. "
+                "Generate pairs with a run of model=mask_gan."
+            )
+        listing = source.list_cases() if with_masks else source.list_pictures()
+        if not listing.cases and not listing.unusable:
+            raise InputError(f"{source.root} has no cases. data.root should be {source.layout}.")
+        if self.origin:
+            listing.labels = self.origin.labels
+        self.catalogue = Catalogue(
+            source.root, listing, options.labels, options.background, options.decoded_bytes
+        )
         self.left_out = list(self.catalogue.unusable)
         self.listed_cases = self._with_given_subjects_and_splits(self.catalogue.cases)
 
@@ -106,6 +83,15 @@ class DataModule(LightningDataModule):
     @cached_property
     def split_cases(self) -> list[Case]:
         """Every case with its split: as given, with whatever is not given drawn by subject."""
+        cases, options = self._drawn_splits(), self.options
+        if options.train_fraction == 1:
+            return cases
+        self._require_subjects("data.train_fraction")
+        return splits.keep_fraction(
+            cases, self.catalogue.duplicates, options.train_fraction, options.split_seed
+        )
+
+    def _drawn_splits(self) -> list[Case]:
         cases, options = self.listed_cases, self.options
         if not self.has_given_splits and not self.has_subjects:
             raise InputError(
@@ -113,7 +99,7 @@ class DataModule(LightningDataModule):
                 f"person's pictures inflates every score. {splits.NAMING_SUBJECTS}"
             )
         if not self.has_given_splits:
-            shares = {"val": options.val_share, "test": options.test_share}
+            shares = self._shares
         elif self.has_subjects and {"train"} <= {case.split for case in cases} <= {"train", "test"}:
             shares = {"val": options.val_share}
         else:
@@ -148,6 +134,61 @@ class DataModule(LightningDataModule):
         self.listed_cases = placed
         self.split_cases = [case for case in placed if case.split]
 
+    def extend_splits(self, placed: Sequence[Case]) -> None:
+        """Leave the cases where a run had them, and draw splits for the subjects who have joined since."""
+        if self.has_given_splits or not self.has_subjects:
+            return
+        joined = [case for case in placed if case.split is None]
+        drawn = splits.hold_out(joined, self.catalogue.duplicates, self._shares, self.options.split_seed)
+        by_name = {case.name: case for case in drawn}
+        placed = [by_name.get(case.name, case) for case in placed]
+        self.listed_cases = [replace(c, split="train") if c.split == splits.UNUSED else c for c in placed]
+        vars(self).pop("split_cases", None)
+
+    def folds(self, count: int) -> dict[str, int]:
+        """The fold of each train and val case, by its name."""
+        self._require_subjects("folds=")
+        pool = self.required_cases("train") + self.cases("val")
+        return splits.draw_folds(pool, self.catalogue.duplicates, count, self.options.split_seed)
+
+    def with_splits(self, moved: dict[str, str]) -> "DataModule":
+        """These data, with some cases, by name, in other splits."""
+        twin = copy.copy(self)
+        twin.split_cases = [
+            replace(case, split=moved.get(case.name, case.split)) for case in self.split_cases
+        ]
+        return twin
+
+    def with_mixture(self, synthetic: str | None, share: float) -> "DataModule":
+        """These data, with other generated pairs or another share of them."""
+        twin = copy.copy(self)
+        twin.options = replace(self.options, synthetic=synthetic, synthetic_share=share)
+        if synthetic != self.options.synthetic:
+            vars(twin).pop("synthetic", None)
+        return twin
+
+    @cached_property
+    def synthetic(self) -> SyntheticPairs | None:
+        """Read only for training: scoring needs none of it."""
+        folder = self.options.synthetic
+        return (
+            None if folder is None else SyntheticPairs(Path(folder), self.labels, self.options.decoded_bytes)
+        )
+
+    def inherited(self) -> list[SeenData]:
+        """What generators saw, whose pictures a model would learn from. A leak through them is refused."""
+        seen = list(self.origin.seen) if self.origin else []
+        if self.synthetic:
+            held_out = self.cases("val") + self.cases("test")
+            self.synthetic.refuse_leaks(self.seen(self.listed_cases), self.catalogue, held_out)
+            seen += self.synthetic.origin.seen
+        return seen
+
+    def contents(self) -> dict[str, dict[str, str | None]]:
+        """By case name, what must not change while a run or a sweep is unfinished."""
+        own = {case.name: self.catalogue.content(case) for case in self.split_cases}
+        return own | (self.synthetic.contents() if self.synthetic else {})
+
     def seen(self, cases: Sequence[Case], fitted: bool = False) -> SeenData:
         return SeenData.of(self.source.population, self.catalogue, cases, fitted)
 
@@ -158,31 +199,25 @@ class DataModule(LightningDataModule):
     def load(self, case: Case) -> Example:
         return self.catalogue.load(case)
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        feed, options = self.feed, self.options
-        if feed.view is None:
-            return self._whole_cases("train")
-        store = ArrayStore(options.memory_gb * 2**30)
-        for example in map_in_order(self.load, self.cases("train"), "Preparing"):
-            for pair in feed.view.prepare(example.scan, example.label_map):
-                store.append(*pair)
-        # On a CPU the cores are better spent on the network than on loading.
-        automatic_workers = min(8, core_count() - 1) if feed.on_accelerator else 0
-        workers = automatic_workers if options.num_workers is None else options.num_workers
-        return DataLoader(
-            Samples(store, feed.view, feed.augment, self.labels, feed.label_names, feed.seed),
-            batch_size=feed.batch_size,
-            sampler=EpochSampler(len(store), feed.view.draws_per_epoch, feed.batch_size, feed.seed),
-            num_workers=workers,
-            persistent_workers=workers > 0,
+    def train_dataloader(self) -> Iterable[Any]:
+        synthetic = CaseBatch(self.synthetic.cases, self.synthetic.load) if self.synthetic else None
+        return self.feed.batches(
+            CaseBatch(self.cases("train"), self.load), synthetic, self.labels, self.options
         )
 
-    def val_dataloader(self) -> DataLoader[Any]:
-        return self._whole_cases("val")
+    def val_dataloader(self) -> Iterable[CaseBatch]:
+        """One batch for each process, even an empty one, so that they keep step and no case counts twice."""
+        return as_loader([CaseBatch(self.cases("val")[self.feed.rank :: self.feed.processes], self.load)])
 
-    def _whole_cases(self, split: str) -> DataLoader[Any]:
-        cases: Any = self.cases(split)
-        return DataLoader(cases, self.feed.batch_size, collate_fn=lambda batch: CaseBatch(batch, self.load))
+    @property
+    def _shares(self) -> dict[str, float]:
+        return {"val": self.options.val_share, "test": self.options.test_share}
+
+    def _require_subjects(self, key: str) -> None:
+        if not self.has_subjects:
+            raise InputError(
+                f"{key} goes by subject, and {self.source.root} names none. {splits.NAMING_SUBJECTS}"
+            )
 
     def _with_given_subjects_and_splits(self, cases: list[Case]) -> list[Case]:
         options = self.options

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.catalogue import Catalogue
-from thyroid_dl.errors import InputError, bullet_list
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,10 @@ class SeenData:
             placed.append(replace(case, subject=case.subject or seen.get("subject"), split=split))
         return placed
 
-    def refuse_fitted(
-        self, now: "SeenData", catalogue: Catalogue, scored: Sequence[Case], run: object
-    ) -> None:
-        """Raise if any case to be scored is a picture, or of a subject, that the run was fitted on."""
+    def fitted_on(self, now: "SeenData", catalogue: Catalogue, cases: Sequence[Case]) -> list[str]:
+        """The subjects and pictures among these cases that the run was fitted on, as lines of a message."""
         if not self.fitted:
-            return
+            return []
         fitted = {
             digest: seen["subject"] for digest, seen in self.pictures.items() if seen["split"] == "train"
         }
@@ -78,18 +75,11 @@ class SeenData:
         subjects = {now.pictures[digest]["subject"] for digest in fitted.keys() & now.pictures.keys()}
         if self.names_same_subjects(now):
             subjects |= set(fitted.values())
-        leaks = [
+        pictures = [
             f"picture {case.name}" + (f" of subject {case.subject}" if case.subject else "")
-            for case in scored
+            for case in cases
             if catalogue.facts[case.name].fingerprint.digest in fitted
         ]
-        leaked_subjects = sorted(
-            {case.subject for case in scored if case.subject and case.subject in subjects}
-        )
-        if leaks or leaked_subjects:
-            shown = [f"subject {name}" for name in leaked_subjects] + leaks[:20]
-            shown += [f"and {len(leaks) - 20} more pictures"] if len(leaks) > 20 else []
-            raise InputError(
-                f"{run} was fitted on these, so their score would flatter it. Score held-out cases, "
-                f"or ask for the training score with split=train:{bullet_list(shown)}"
-            )
+        leaked = sorted({case.subject for case in cases if case.subject and case.subject in subjects})
+        more = [f"and {len(pictures) - 20} more pictures"] if len(pictures) > 20 else []
+        return [f"subject {name}" for name in leaked] + pictures[:20] + more

@@ -16,6 +16,7 @@ from thyroid_dl.io.files import normal_name, stem_below
 from thyroid_dl.io.tables import Row, read_table
 
 SPLITS = ("train", "val", "test")
+UNUSED = "unused"  # Training subjects whom data.train_fraction leaves out.
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -31,6 +32,8 @@ NAMING_SUBJECTS = (
 def split_of(row: Row) -> str | None:
     if (word := row.get("split")) is None:
         return None
+    if word.lower() == UNUSED:
+        return UNUSED
     if word.lower() not in SPLIT_WORDS:
         raise InputError(f"{row.where}: the split is '{word}'. Write train, val or test.")
     return SPLIT_WORDS[word.lower()]
@@ -117,35 +120,62 @@ def hold_out(
     Each share above 0 gets at least one subject, in the order given, while one is left for training.
     """
     pool = [case for case in cases if case.split in (None, "train")]
+    groups = _shuffled_groups(pool, duplicates, seed)
+    total, placed = len(groups), {case.name: "train" for case in pool}
+    for split, share in shares.items():
+        count = min(max(round(share * total), share > 0), len(groups) - 1)
+        placed |= {name: split for group in groups[:count] for name in group}
+        groups = groups[count:]
+    return [replace(case, split=placed.get(case.name, case.split)) for case in cases]
+
+
+def keep_fraction(
+    cases: Sequence[Case], duplicates: Sequence[Duplicate], fraction: float, seed: int
+) -> list[Case]:
+    """Leave all but a seeded fraction of the training subjects unused. A larger one keeps these and more."""
+    groups = _shuffled_groups([case for case in cases if case.split == "train"], duplicates, seed)
+    cut = {name for group in groups[max(1, round(fraction * len(groups))) :] for name in group}
+    return [replace(case, split=UNUSED) if case.name in cut else case for case in cases]
+
+
+def draw_folds(
+    pool: Sequence[Case], duplicates: Sequence[Duplicate], folds: int, seed: int
+) -> dict[str, int]:
+    """Each case's fold, by its name. The folds have equally many subjects, give or take one."""
+    groups = _shuffled_groups(pool, duplicates, seed)
+    if not 2 <= folds <= len(groups):
+        raise InputError(
+            f"folds is {folds}, and train and val have {len(groups)} subjects (those who share a picture "
+            "count as one). Use from 2 folds to as many as there are subjects."
+        )
+    return {name: index % folds for index, group in enumerate(groups) for name in group}
+
+
+def _shuffled_groups(pool: Sequence[Case], duplicates: Sequence[Duplicate], seed: int) -> list[list[str]]:
+    """The case names of each subject, or of the subjects who share a picture, in a seeded order."""
     subject_of = {case.name: str(case.subject) for case in pool}
-    linked = DisjointSet(subject_of.values())
+    linked, names = DisjointSet(subject_of.values()), defaultdict(list)
+    for name, subject in subject_of.items():
+        names[subject].append(name)
     for pair in duplicates:
         if pair.first in subject_of and pair.second in subject_of:
             linked.merge(subject_of[pair.first], subject_of[pair.second])
     groups = sorted(sorted(group) for group in linked.subsets())
-    order = np.random.default_rng(seed).permutation(len(groups)).tolist()
-    placed: dict[str, str] = {}
-    for split, share in shares.items():
-        count = min(max(round(share * len(groups)), share > 0), len(order) - 1)
-        placed |= {subject: split for index in order[:count] for subject in groups[index]}
-        order = order[count:]
-    return [
-        replace(c, split=placed.get(subject_of[c.name], "train")) if c.name in subject_of else c
-        for c in cases
-    ]
+    order = np.random.default_rng(seed).permutation(len(groups))
+    return [[name for subject in groups[index] for name in names[subject]] for index in order]
 
 
 def subject_leaks(cases: Sequence[Case]) -> dict[str, list[str]]:
     """The splits of each subject who is in more than one."""
     splits = defaultdict(set)
     for case in cases:
-        if case.subject and case.split:
+        if case.subject and case.split in SPLITS:
             splits[case.subject].add(case.split)
     return {subject: sorted(used, key=SPLITS.index) for subject, used in splits.items() if len(used) > 1}
 
 
 def picture_leaks(cases: Sequence[Case], duplicates: Sequence[Duplicate]) -> list[Duplicate]:
-    split = {case.name: case.split for case in cases if case.split}
+    split = {case.name: case.split for case in cases if case.split in SPLITS}
     return [
         d for d in duplicates if d.first in split and d.second in split and split[d.first] != split[d.second]
     ]

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from thyroid_dl.classical.field_of_view import field_of_view
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.scan import Scan
 
 Pair = tuple[np.ndarray, np.ndarray]
+Window = tuple[slice, slice]
+
+_WHOLE = slice(None), slice(None)
+# A lit area smaller than this is more likely one bright thing in a dark field than the field.
+_LEAST_FIELD_SHARE = 0.25
 
 
 class View:
@@ -26,12 +32,17 @@ class View:
         """One sample of a prepared pair, before augmentation. All samples must have one shape."""
         return pixels, label_map
 
+    def window(self, pixels: np.ndarray) -> Window:
+        """The part of a frame that the network is shown."""
+        return _WHOLE
+
 
 @dataclass(frozen=True)
 class Resized(View):
-    """Each frame stretched to `size` by `size` pixels."""
+    """Each frame stretched to `size` by `size` pixels, after cropping it to the ultrasound field if asked."""
 
     size: int
+    crop_to_field: bool = False
 
     def __post_init__(self) -> None:
         if self.size < 32 or self.size % 16:
@@ -39,9 +50,19 @@ class Resized(View):
 
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
         for pixels, labels in super().prepare(scan, label_map):
-            values = np.unique(labels)
-            coverage = [self.resize((labels == value).astype(np.float32)) for value in values]
-            yield self.resize(pixels), values[np.argmax(coverage, axis=0)]
+            window = self.window(pixels)
+            yield self.resize(pixels[window]), self.resize_labels(labels[window])
+
+    def window(self, pixels: np.ndarray) -> Window:
+        if not self.crop_to_field:
+            return _WHOLE
+        window = _box(field_of_view(pixels))
+        return window if pixels[window].size >= _LEAST_FIELD_SHARE * pixels.size else _WHOLE
+
+    def resize_labels(self, label_map: np.ndarray) -> np.ndarray:
+        values = np.unique(label_map)
+        coverage = [self.resize((label_map == value).astype(np.float32)) for value in values]
+        return values[np.argmax(coverage, axis=0)]
 
     def resize(self, pixels: np.ndarray) -> np.ndarray:
         interpolation = cv2.INTER_AREA if pixels.size > self.size**2 else cv2.INTER_LINEAR
@@ -50,3 +71,24 @@ class Resized(View):
     def restore(self, probabilities: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Put `(labels, size, size)` back on the frame's own grid."""
         return np.array([cv2.resize(channel, shape[::-1]) for channel in probabilities])
+
+
+@dataclass(frozen=True)
+class FieldOnly(Resized):
+    """The ultrasound field, with all around it black, so that a generator never sees the text beside it."""
+
+    def __post_init__(self) -> None:
+        if self.size not in (32, 64, 128, 256):
+            raise InputError(f"model.view.size is {self.size}. A generator draws 32, 64, 128 or 256 pixels.")
+
+    def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
+        tissue = True if scan.tissue is None else scan.tissue
+        for pixels, labels in View.prepare(self, scan, label_map):
+            field = field_of_view(pixels * tissue) & tissue
+            window = _box(field)
+            yield self.resize((pixels * field)[window]), self.resize_labels((labels * field)[window])
+
+
+def _box(region: np.ndarray) -> Window:
+    left, top, width, height = cv2.boundingRect(region.astype(np.uint8))
+    return (slice(top, top + height), slice(left, left + width)) if width else _WHOLE

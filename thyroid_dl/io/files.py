@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import secrets
 import unicodedata
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from thyroid_dl.errors import InputError
+
+PARTIAL = ".partial-"
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _SUFFIX = re.compile(r"(\.(igs|seg|seq))?\.(nii\.gz|[A-Za-z][A-Za-z0-9]{1,4})$", re.IGNORECASE)
@@ -66,12 +69,19 @@ def file_for_case(folder: Path, case: str, suffix: str) -> Path:
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path with the same suffix, which replaces `path` once it is written whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")  # Unique among threads too.
+    partial = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")  # Unique among threads too.
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with atomic(path) as partial, partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
 
 
 def read_text(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Mask files: what they are painted with, before any label is given to it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from thyroid_dl.errors import InputError
-from thyroid_dl.io.pictures import DEEP_GREY_MODES, open_picture
+from thyroid_dl.io.pictures import DEEP_GREY_MODES, open_picture, png_text
 
 Colour = tuple[int, int, int]
 
@@ -110,8 +111,8 @@ def colour_paint(packed_rgb: int) -> Paint:
     return Paint(red) if red == green == blue else Paint(colour=(red, green, blue))
 
 
-def write_picture_mask(path: Path, label_map: np.ndarray) -> None:
+def write_picture_mask(path: Path, label_map: np.ndarray, notes: Mapping[str, str] | None = None) -> None:
     """A palette PNG whose indices are the label values."""
     picture = Image.fromarray(label_map.astype(np.uint8))
     picture.putpalette([0, 0, 0, *(channel for value in range(1, 256) for channel in label_colour(value))])
-    picture.save(path)
+    picture.save(path, pnginfo=png_text(notes))

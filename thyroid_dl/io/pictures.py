@@ -1,13 +1,14 @@
 """PNG, JPEG, BMP and TIFF pictures."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.scan import Scan
@@ -69,8 +70,15 @@ def to_unit_range(grey: np.ndarray) -> np.ndarray:
     return (grey.astype(np.float32) - np.float32(low)) / np.float32(full_scale)
 
 
-def write_picture(path: Path, pixels: np.ndarray) -> None:
-    """Save grey values in [0, 1], or uint8 RGB."""
+def png_text(notes: Mapping[str, str] | None) -> PngInfo:
+    text = PngInfo()
+    for keyword, note in (notes or {}).items():
+        text.add_text(keyword, note)
+    return text
+
+
+def write_picture(path: Path, pixels: np.ndarray, notes: Mapping[str, str] | None = None) -> None:
+    """Save grey values in [0, 1], or uint8 RGB. `notes` go into a PNG's metadata."""
     if pixels.dtype != np.uint8:
         pixels = np.rint(pixels * 255).astype(np.uint8)
-    Image.fromarray(pixels).save(path, compress_level=3)
+    Image.fromarray(pixels).save(path, compress_level=3, pnginfo=png_text(notes))

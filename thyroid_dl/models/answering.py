@@ -1,7 +1,7 @@
 """A segmenter as a method for the scorer."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from thyroid_dl.data.cases import Example
 from thyroid_dl.data.prompt_simulation import simulate_prompts
@@ -39,3 +39,15 @@ class ModelMethod:
             for name, own in self.names.items()
             for prompt in simulate_prompts(kind, example.region(name), own, example.case.rng(self._seed))
         ]
+
+
+class FoldMethod:
+    """Answers each case with the one member of an ensemble that was not fitted on it."""
+
+    def __init__(self, members: Sequence[ModelMethod], folds: Mapping[str, int]) -> None:
+        self.model, self.names, self.is_parallel = members[0].model, members[0].names, members[0].is_parallel
+        self._members = members
+        self._folds = folds
+
+    def answer(self, example: Example) -> Answer:
+        return self._members[self._folds[example.case.name]].answer(example)

@@ -2,12 +2,12 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from monai.losses.dice import DiceLoss
 from torch import nn
 from torch.nn import functional as F
 
@@ -15,10 +15,10 @@ from thyroid_dl.data.cases import CaseBatch
 from thyroid_dl.data.views import View
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.models.averaging import WeightAverage
+from thyroid_dl.models.model import TRAIN_LOSS, VAL_DICE
 from thyroid_dl.models.segmenter import Segmenter
-
-VAL_DICE = "val_dice"
-TRAIN_LOSS = "train_loss"
+from thyroid_dl.networks.timm_unet import TimmUNet
 
 
 class NeuralSegmenter(Segmenter):
@@ -29,10 +29,12 @@ class NeuralSegmenter(Segmenter):
         warmup_share: The share of all steps over which the learning rate rises.
         cosine_decay: Let the learning rate fall to 0 by the last step.
         dice_weight: The weight of the soft Dice loss beside binary cross-entropy.
+        encoder_rate_share: The share of the learning rate that a timm encoder gets.
         averaging_share: Predict with a moving average of the weights over about this share of all steps.
     """
 
     learns = True
+    takes_gradients = True
 
     def __init__(
         self,
@@ -45,6 +47,7 @@ class NeuralSegmenter(Segmenter):
         cosine_decay: bool = False,
         dice_weight: float = 0,
         averaging_share: float = 0,
+        encoder_rate_share: float = 1,
     ) -> None:
         super().__init__(labels)
         self.automatic_optimization = True
@@ -57,7 +60,7 @@ class NeuralSegmenter(Segmenter):
         self.cosine_decay = cosine_decay
         self.dice_weight = dice_weight
         self.averaging_share = averaging_share
-        self._dice_loss = DiceLoss(sigmoid=True, smooth_nr=1, smooth_dr=1)
+        self.encoder_rate_share = encoder_rate_share
         self._val_dice: dict[str, list[float]] = {}
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -68,6 +71,9 @@ class NeuralSegmenter(Segmenter):
         if logits.ndim > 1 and logits.shape[1] == len(self.labels) + 1:
             return logits[:, 1:] - logits[:, :1]
         return logits
+
+    def trained_networks(self) -> list[nn.Module]:
+        return [self.network]
 
     def normalise(self, pixels: torch.Tensor) -> torch.Tensor:
         """Each sample's z-score."""
@@ -93,23 +99,24 @@ class NeuralSegmenter(Segmenter):
         self.train()
 
     def loss(self, logits: torch.Tensor, regions: torch.Tensor) -> torch.Tensor:
-        cross_entropy = F.binary_cross_entropy_with_logits(logits, regions)
-        return cross_entropy + self.dice_weight * self._dice_loss(logits, regions)
+        from monai.losses.dice import DiceLoss  # It takes seconds to import, and only training needs it.
+
+        dice = DiceLoss(sigmoid=True, smooth_nr=1, smooth_dr=1)(logits, regions)
+        return F.binary_cross_entropy_with_logits(logits, regions) + self.dice_weight * dice
 
     def training_step(self, batch: Sequence[torch.Tensor], batch_index: int) -> torch.Tensor:
         pixels, regions = batch
         loss = self.loss(self(pixels).float(), regions)
-        self.log(TRAIN_LOSS, loss, on_step=False, on_epoch=True, batch_size=len(pixels))
+        self.log(TRAIN_LOSS, loss, on_step=False, on_epoch=True, batch_size=len(pixels), sync_dist=True)
         return loss
 
+    def on_train_start(self) -> None:
+        window = self.averaging_share * self.trainer.estimated_stepping_batches
+        self._average = None if self.averaged is None else WeightAverage(self.averaged, self.network, window)
+
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_index: int) -> None:
-        if self.averaged is None:
-            return
-        window = max(1, min(self.global_step, self.averaging_share * self.trainer.estimated_stepping_batches))
-        current = self.network.state_dict()
-        for name, average in self.averaged.state_dict().items():
-            if average.is_floating_point():
-                average.lerp_(current[name], 1 / window)
+        if self._average is not None:
+            self._average.update(self.global_step)
 
     def on_validation_epoch_start(self) -> None:
         self._val_dice = {name: [] for name in self.labels.names}
@@ -124,12 +131,20 @@ class NeuralSegmenter(Segmenter):
                     scores.append(2 * (found & reference).sum() / total)
 
     def on_validation_epoch_end(self) -> None:
-        means = [np.mean(scores) for scores in self._val_dice.values() if scores]
-        self.log(VAL_DICE, float(np.mean(means)) if means else 1.0)
+        shares: list[Any] = [self._val_dice] * self.trainer.world_size
+        if len(shares) > 1:
+            torch.distributed.all_gather_object(shares, self._val_dice)
+        by_label = [[dice for share in shares for dice in share[name]] for name in self.labels.names]
+        means = [np.mean(scores) for scores in by_label if scores]
+        self.log(VAL_DICE.key, float(np.mean(means)) if means else 1.0)
 
     def configure_optimizers(self) -> Any:
-        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(trained, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+        encoder = set(self.network.encoder.parameters() if isinstance(self.network, TimmUNet) else ())
+        by_rate = defaultdict(list)
+        for weight in filter(lambda weight: weight.requires_grad, self.network.parameters()):
+            by_rate[self.learning_rate * (self.encoder_rate_share if weight in encoder else 1)].append(weight)
+        groups = [{"params": weights, "lr": rate} for rate, weights in by_rate.items()]
+        optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
         steps = self.trainer.estimated_stepping_batches
 
         def factor(step: int) -> float:

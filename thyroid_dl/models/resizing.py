@@ -31,13 +31,15 @@ class ResizingSegmenter(NeuralSegmenter):
         self.check_network((self.view.size, self.view.size))
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
-        small = self.view.resize(scan.pixels)
+        window = self.view.window(scan.pixels)
+        small = self.view.resize(scan.pixels[window])
         if self.mirror:
             plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
             answer = (plain + mirrored[..., ::-1]) / 2
         else:
             answer = self.probabilities(small[None, None])[0]
-        probabilities = self.view.restore(answer, scan.shape)
+        probabilities = np.zeros((len(answer), *scan.shape), np.float32)
+        probabilities[:, *window] = self.view.restore(answer, scan.pixels[window].shape)
         if self.largest_piece_only:
             probabilities *= [large_pieces(channel > 0.5, share=1) for channel in probabilities]
         return probabilities

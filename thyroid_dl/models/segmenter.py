@@ -4,36 +4,25 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from pytorch_lightning import LightningModule
 
-from thyroid_dl.data.views import View
-from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.geometry.prompt import Prompt, PromptKind
 from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.models.model import Model
 
 
-class Segmenter(LightningModule):
+class Segmenter(Model):
     """Maps a whole scan to a probability for each label, on the scan's own grid.
 
     A 2D method implements `segment_frame` and gets stacks frame by frame; one that uses the third axis
     overrides `segment_stack`. Neither may change the module, since cases are segmented on several threads.
 
     Attributes:
-        learns: It must be fitted before use.
         is_floor: It ignores the image, and shows what any method has to beat.
-        view: The input that it trains on; None for whole cases.
         prompt_kind: What an interactive method needs from the user.
     """
 
-    learns: ClassVar[bool] = False
     is_floor: ClassVar[bool] = False
-    view: View | None = None
     prompt_kind: PromptKind | None = None
-
-    def __init__(self, labels: Labels) -> None:
-        super().__init__()
-        self.labels = labels
-        self.automatic_optimization = False
 
     def segment(self, scan: Scan, prompts: Sequence[Prompt] = ()) -> np.ndarray:
         """float32 `(labels, *scan.shape)` in [0, 1]. A pixel above one half has the label."""

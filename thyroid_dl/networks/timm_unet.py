@@ -1,18 +1,12 @@
 """A U-Net on any timm encoder."""
 
-import logging
 from collections.abc import Sequence
-from pathlib import Path
 
-import timm
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-from thyroid_dl.errors import InputError, nearest
-
-# timm warns that the classifier's weights go unused, as they must in an encoder.
-logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+from thyroid_dl.networks.pretrained import create_encoder
 
 
 class TimmUNet(nn.Module):
@@ -36,7 +30,9 @@ class TimmUNet(nn.Module):
         weights: str | None = None,
     ) -> None:
         super().__init__()
-        self.encoder = _create_encoder(encoder, in_channels, pretrained, weights)
+        self.encoder = create_encoder(
+            encoder, pretrained, weights, "model.network", features_only=True, in_chans=in_channels
+        )
         width, *skip_widths = reversed(self.encoder.feature_info.channels())  # type: ignore[operator, union-attr]
         self.stages = nn.ModuleList()
         for skip_width, stage_width in zip(skip_widths, decoder_channels, strict=False):
@@ -57,27 +53,3 @@ class TimmUNet(nn.Module):
 def _conv(in_channels: int, out_channels: int | None = None) -> list[nn.Module]:
     width = out_channels or in_channels
     return [nn.Conv2d(in_channels, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
-
-
-def _create_encoder(name: str, in_channels: int, pretrained: bool, weights: str | None) -> nn.Module:
-    if not timm.is_model(name):
-        raise InputError(f"timm has no encoder called {name}. {nearest(name, timm.list_models())}")
-    if weights is not None and not Path(weights).is_file():
-        raise InputError(f"model.network.weights: {weights} is not a file. Give the encoder's saved weights.")
-    pretrained = pretrained or weights is not None
-    try:
-        return timm.create_model(
-            name,
-            pretrained=pretrained,
-            pretrained_cfg_overlay={"file": weights} if weights else None,
-            features_only=True,
-            in_chans=in_channels,
-        )
-    except Exception as error:  # The hub client, HTTP and torch each raise their own kinds.
-        cause = str(error).strip().partition("\n")[0]
-        if not pretrained:
-            raise InputError(f"{name} cannot serve as an encoder ({cause}). Choose another.") from error
-        raise InputError(
-            f"The pretrained weights of {name} could not be loaded ({cause}). Give a local copy with "
-            "model.network.weights=FILE, or start from random weights with model.network.pretrained=false."
-        ) from error

@@ -51,6 +51,20 @@ def summarise_comparison(comparison: Comparison) -> str:
     )
 
 
+def summarise_gains(comparison: Comparison, suffix: str) -> list[str]:
+    """How much each method whose name ends in `suffix` gains over the method without it."""
+    lines = []
+    for pair in comparison.differences.to_dict("records"):
+        gap, low, high = pair["difference"], pair["low"], pair["high"]
+        if pair["other"] == pair["method"] + suffix:
+            gap, low, high = -gap, -high, -low
+        elif pair["method"] != pair["other"] + suffix:
+            continue
+        plain = pair["method"].removesuffix(suffix)
+        lines.append(f"{plain + suffix} less {plain}, {pair['label']}: Dice {interval_text(gap, low, high)}")
+    return lines
+
+
 def _lead(comparison: Comparison) -> str:
     if not comparison.methods:
         return "No method could be scored."

@@ -1,9 +1,11 @@
 """The report on one method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from thyroid_dl.data.cases import Case, Example
@@ -62,10 +64,15 @@ def write_evaluation_report(
 
 
 def answer_picture(example: Example, masks: Path, label: str) -> str:
-    """A method's saved answer for one label, over the reference."""
+    return picture_uri(answer_overlay(example, masks, label))
+
+
+def answer_overlay(example: Example, masks: Path, label: str, with_scan: bool = True) -> np.ndarray:
+    """A method's saved answer for one label, and the reference, over the scan or over black."""
+    scan = example.scan if with_scan else replace(example.scan, pixels=np.zeros_like(example.scan.pixels))
     predicted = example.labels.region(read_own_mask(masks, example), label)
     reference = {label: example.region(label)}
-    return picture_uri(overlay(example.scan, example.labels, {label: predicted}, reference, PICTURE_WIDTH))
+    return overlay(scan, example.labels, {label: predicted}, reference, PICTURE_WIDTH)
 
 
 def _agreement_plots(evaluation: Evaluation) -> dict[str, str]:

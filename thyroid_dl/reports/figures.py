@@ -11,22 +11,22 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from thyroid_dl.io.tables import read_table
+from thyroid_dl.models.model import CRITERIA, TRAIN_LOSS
 
-_BLUE = "#0072b2"
+BLUE = "#0072b2"
 
 
 def learning_curves(history: Path) -> Figure:
-    table = pd.DataFrame([row.cells for row in read_table(history, ["epoch", "train_loss", "val_dice"])])
+    table = pd.DataFrame([row.cells for row in read_table(history, ["epoch", TRAIN_LOSS])])
     table = table.apply(pd.to_numeric, errors="coerce")
     figure = Figure(figsize=(9, 2.8), layout="constrained")
-    for axes, column, title in zip(
-        figure.subplots(1, 2), ("train_loss", "val_dice"), ("Training loss", "Dice on val"), strict=True
-    ):
+    titles = {TRAIN_LOSS: "Training loss"} | {c.key: f"{c.title} on val" for c in CRITERIA if c.key in table}
+    for axes, (column, title) in zip(figure.subplots(1, 2), titles.items(), strict=False):
         known = table.dropna(subset=column)
-        axes.plot(known["epoch"], known[column], ".-", color=_BLUE)
+        axes.plot(known["epoch"], known[column], ".-", color=BLUE)
         axes.set(title=title, xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        _tidy(axes)
+        tidy(axes)
     return figure
 
 
@@ -38,7 +38,7 @@ def dice_distributions(dice_by_method: Mapping[str, pd.Series]) -> Figure:
     rng = np.random.default_rng(0)
     for row, sample in enumerate(samples, start=1):
         axes.plot(
-            sample, row + rng.uniform(-0.2, 0.2, len(sample)), ".", color=_BLUE, alpha=0.35, markersize=4
+            sample, row + rng.uniform(-0.2, 0.2, len(sample)), ".", color=BLUE, alpha=0.35, markersize=4
         )
     axes.boxplot(
         samples, orientation="horizontal", widths=0.6, showfliers=False, medianprops={"color": "black"}
@@ -46,7 +46,7 @@ def dice_distributions(dice_by_method: Mapping[str, pd.Series]) -> Figure:
     axes.set_yticks(range(1, len(samples) + 1), list(dice_by_method), parse_math=False)
     axes.set(xlim=(-0.01, 1.01), xlabel="Dice of each case")
     axes.invert_yaxis()
-    _tidy(axes)
+    tidy(axes)
     return figure
 
 
@@ -54,7 +54,7 @@ def bland_altman(reference_ml: pd.Series, error_ml: pd.Series, bias: Mapping[str
     """Each case's difference against its mean, with the bias and the limits of agreement."""
     figure = Figure(figsize=(7, 3.4), layout="constrained")
     axes = figure.subplots()
-    axes.plot(reference_ml + error_ml / 2, error_ml, "o", color=_BLUE, alpha=0.7, markersize=5)
+    axes.plot(reference_ml + error_ml / 2, error_ml, "o", color=BLUE, alpha=0.7, markersize=5)
     axes.axhline(0, color="grey", linewidth=0.6)
     axes.axhline(bias["mean"], color="black", label=f"Bias: {bias['mean']:.2f} ml")
     if limits := bias["limits_of_agreement"]:
@@ -64,10 +64,10 @@ def bland_altman(reference_ml: pd.Series, error_ml: pd.Series, bias: Mapping[str
         axes.axhline(limits[1], color="black", linestyle="--")
     axes.set(xlabel="Mean of the two volumes (ml)", ylabel="Predicted − reference (ml)")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    _tidy(axes)
+    tidy(axes)
     return figure
 
 
-def _tidy(axes: Axes) -> None:
+def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

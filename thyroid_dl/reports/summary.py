@@ -9,7 +9,8 @@ from thyroid_dl.reports.formatting import cases_and_subjects, counted, estimate,
 
 def describe_cases(metrics: Mapping[str, Any]) -> str:
     """`the test split: 177 cases of 4 subjects`."""
-    where = "all cases" if metrics["split"] == "all" else f"the {metrics['split']} split"
+    wholes = {"all": "all cases", "out_of_fold": "train and val, each case by the fold that left it out"}
+    where = wholes.get(metrics["split"], f"the {metrics['split']} split")
     return f"{where}{' of external data' * metrics['external']}: {cases_and_subjects(metrics)}"
 
 

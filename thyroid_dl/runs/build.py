@@ -3,17 +3,18 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
+from functools import partial
 from typing import Any
 
 from hydra.utils import get_object
 from torch import nn
 
-from thyroid_dl.data.module import DataModule, DataOptions
+from thyroid_dl.data.module import DataModule
+from thyroid_dl.data.options import DataOptions
 from thyroid_dl.errors import InputError, nearest
 from thyroid_dl.geometry.labels import Labels
-from thyroid_dl.models.segmenter import Segmenter
-
-Config = dict[str, Any]
+from thyroid_dl.models.model import Model
+from thyroid_dl.runs.keys import Config
 
 # Keys of a model's config that are for the commands rather than for its class.
 _ABOUT_MODEL = ("name", "labels", "training")
@@ -35,8 +36,10 @@ def construct(spec: Mapping[str, Any], key: str, **given: Any) -> Any:
     arguments = {
         name: construct(value, f"{key}.{name}") if isinstance(value, dict) and "_target_" in value else value
         for name, value in spec.items()
-        if name != "_target_" and name not in given
+        if name not in ("_target_", "_partial_") and name not in given
     }
+    if spec.get("_partial_"):
+        return partial(target, **arguments)
     try:
         return target(**arguments, **given)
     except (TypeError, ValueError) as error:
@@ -62,11 +65,25 @@ def with_defaults(spec: Config, key: str) -> Config:
     }
 
 
-def build_data(spec: Config) -> DataModule:
+def without_starting_weights(spec: Config) -> Config:
+    """A model's config, less the downloads and files that a run's own weights replace."""
+    off = {"pretrained": False, "weights": None}
+    return spec | {
+        part: spec[part] | {key: off[key] for key in off.keys() & spec[part].keys()}
+        for part in ("network", "features")
+        if part in spec
+    }
+
+
+def training_data(config: Config) -> DataModule:
+    return build_data(config["data"], locate(config["model"], "model").needs_masks)
+
+
+def build_data(spec: Config, with_masks: bool = True) -> DataModule:
     shared = {field.name for field in fields(DataOptions)}
     options = DataOptions(**{name: value for name, value in spec.items() if name in shared})
     source = {name: value for name, value in spec.items() if name not in shared and name != "batch_size"}
-    return DataModule(construct(source, "data"), options)
+    return DataModule(construct(source, "data"), options, with_masks)
 
 
 def model_labels(spec: Config, data_labels: Labels) -> Labels:
@@ -83,7 +100,7 @@ def model_labels(spec: Config, data_labels: Labels) -> Labels:
     return Labels.numbered(names)
 
 
-def build_model(spec: Config, labels: Labels, network: nn.Module | None = None) -> Segmenter:
+def build_model(spec: Config, labels: Labels, network: nn.Module | None = None) -> Model:
     """The model, around the user's own `network` if there is one."""
     given: dict[str, Any] = {"labels": labels}
     if network is not None:

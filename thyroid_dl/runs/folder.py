@@ -1,6 +1,10 @@
 """A run folder: everything that a trained model is, in files that can be moved."""
 
+import copy
+import math
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -13,18 +17,28 @@ from torch import nn
 
 from thyroid_dl.data.provenance import SeenData
 from thyroid_dl.errors import InputError
+from thyroid_dl.evaluation.reference import Reference
 from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.geometry.scan import Scan
 from thyroid_dl.io.files import read_json, read_text, write_json
 from thyroid_dl.io.pictures import to_unit_range
 from thyroid_dl.io.scans import read_scan
+from thyroid_dl.models.ensemble import Ensemble
+from thyroid_dl.models.generator import Generator
+from thyroid_dl.models.model import VAL_DICE, VAL_KID, Model
 from thyroid_dl.models.segmenter import Segmenter
-from thyroid_dl.runs.build import OWN_NETWORK, Config, build_model
+from thyroid_dl.runs.build import OWN_NETWORK, Config, build_model, without_starting_weights
+from thyroid_dl.runs.migrations import migrate_config, migrate_record
 from thyroid_dl.runs.trust import refuse_foreign_code
+from thyroid_dl.runs.unchanged import Contents, settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BEST = Path("checkpoints/best.ckpt")
 LAST = Path("checkpoints/last.ckpt")
+CONFIG = "config.yaml"
+RECORD = "run.json"
+HISTORY = "history.csv"
+REFERENCE = "reference.npz"
 
 _PACKAGES = (
     "thyroid-dl",
@@ -40,16 +54,26 @@ _PACKAGES = (
 
 @dataclass(frozen=True)
 class RunRecord:
-    """What a run's config.yaml and run.json say. Its own data set is the first of those `seen`."""
+    """What a run's config.yaml and run.json say.
+
+    Attributes:
+        seen: Its own data set, and then those inherited through `init=` and generated pictures.
+        members: An ensemble's run folders, below its own.
+        settings: What it began with, to refuse a resumption with others.
+        cases: Likewise, of the data.
+    """
 
     path: Path
     config: Config
     labels: Labels
     seen: list[SeenData]
+    members: list[str]
+    settings: dict[str, Any] | None
+    cases: Contents | None
 
     @property
-    def is_finished(self) -> bool:
-        return (self.path / "metrics.json").exists()
+    def is_fold(self) -> bool:
+        return self.config.get("fold") is not None
 
     def write(self) -> None:
         content = {
@@ -57,66 +81,116 @@ class RunRecord:
             "versions": {package: version(package) for package in _PACKAGES},
             "seed": self.config["seed"],
             "labels": dict(self.labels.values),
+            "members": self.members,
             "seen": [asdict(seen) for seen in self.seen],
+            "settings": self.settings,
+            "cases": self.cases,
         }
-        write_json(self.path / "run.json", content)
+        write_json(self.path / RECORD, content)
 
-    def model_spec(self) -> Config:
-        """The model's config, less the starting weights, which the run's own replace."""
-        spec = dict(self.config["model"])
-        if "network" in spec:
-            off = {"pretrained": False, "weights": None}
-            spec["network"] = spec["network"] | {key: off[key] for key in off.keys() & spec["network"].keys()}
-        return spec
+    def weight_files(self) -> list[Path]:
+        return [self.path / member / BEST for member in self.members or [""]]
 
 
 @dataclass(frozen=True)
 class Run(RunRecord):
     """A run with its best weights loaded."""
 
-    model: Segmenter
+    model: Model
+
+    @property
+    def segmenter(self) -> Segmenter:
+        if not isinstance(self.model, Segmenter):
+            raise InputError(
+                f"{self.path} is a run of {self.config['model']['name']}, which draws pictures and segments "
+                "none. Use it with `thyroid-dl generate`."
+            )
+        return self.model
 
     def segment(self, picture: str | Path | np.ndarray) -> np.ndarray:
         """The label map of a file, or of an array of grey values `(height, width)`."""
         if not isinstance(picture, np.ndarray):
-            return self.model.label_map(read_scan(Path(picture)))
+            return self.segmenter.label_map(read_scan(Path(picture)))
         if picture.ndim != 2:
             raise InputError(f"The array has the shape {picture.shape}. Give grey values as (height, width).")
-        return self.model.label_map(Scan(to_unit_range(picture)))
+        return self.segmenter.label_map(Scan(to_unit_range(picture)))
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "metrics.json").exists()
+
+
+def val_figure(folder: Path) -> dict[str, float]:
+    """A finished run's Dice on val, averaged over the labels, or its KID, under the criterion's key."""
+    metrics = read_json(folder / "metrics.json")
+    if "labels" not in metrics:
+        return {VAL_KID.key: math.nan if metrics["kid"] is None else metrics["kid"]}
+    means = [dice for scores in metrics["labels"].values() if (dice := scores["dice"]["mean"]) is not None]
+    return {VAL_DICE.key: float(np.mean(means)) if means else math.nan}
+
+
+@contextmanager
+def damage_named(path: Path, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, yaml.YAMLError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        raise InputError(f"{path} {what} ({cause}). Copy it again.") from error
+
+
+def read_config(path: Path, trust: bool) -> Config:
+    """A training's resolved config, as a run or a sweep stored it."""
+    with damage_named(path, "is damaged, or is no config that train wrote"):
+        config = migrate_config(yaml.safe_load(read_text(path)))
+        settings(config)
+        without_starting_weights(config["model"])
+    if not trust:
+        refuse_foreign_code(config, path)
+    return config
+
+
+def refuse_newer_format(found: int, newest: int, path: Path) -> None:
+    if found > newest:
+        raise InputError(
+            f"{path} has format version {found}, but this release reads up to version {newest}. "
+            "Upgrade thyroid-dl."
+        )
 
 
 def read_record(path: Path, trust: bool) -> RunRecord:
-    if not (path / "run.json").is_file():
-        raise InputError(f"{path} is not a run folder: it has no run.json. Give the folder that train wrote.")
-    content = read_json(path / "run.json")
-    try:
-        if (found := content["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {found}, but this release reads up to version {FORMAT_VERSION}. "
-                "Upgrade thyroid-dl."
-            )
-        config = yaml.safe_load(read_text(path / "config.yaml"))
+    if not (path / RECORD).is_file():
+        raise InputError(f"{path} is not a run folder: it has no {RECORD}. Give the folder that train wrote.")
+    content = read_json(path / RECORD)
+    with damage_named(path / RECORD, "is damaged"):
+        refuse_newer_format(content["format_version"], FORMAT_VERSION, path)
+        content = migrate_record(content)
         labels = Labels({name: int(value) for name, value in content["labels"].items()})
-        record = RunRecord(path, config, labels, [SeenData(**seen) for seen in content["seen"]])
-        record.model_spec()
-    except (KeyError, TypeError, ValueError, AttributeError, yaml.YAMLError) as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        raise InputError(
-            f"{path} has a damaged run.json or config.yaml ({cause}). Copy the run again."
-        ) from error
-    if not trust:
-        refuse_foreign_code(config, path / "config.yaml")
-    return record
+        seen = [SeenData(**seen) for seen in content["seen"]]
+        if content["members"] != member_folders(len(content["members"])):
+            raise ValueError("its members are not its own folds")
+        rest = content["members"], content["settings"], content["cases"]
+    return RunRecord(path, read_config(path / CONFIG, trust), labels, seen, *rest)
 
 
-def rebuild_model(record: RunRecord, network: nn.Module | None) -> Segmenter:
-    spec = record.model_spec()
+def member_folders(folds: int) -> list[str]:
+    return [f"folds/{fold}" for fold in range(folds)]
+
+
+def require_own_network(spec: Config, network: nn.Module | None, run: Path) -> None:
     if network is None and (name := spec.get("network", {}).get(OWN_NETWORK)):
         raise InputError(
-            f"{record.path} was trained with your own network, {name}, whose code it does not hold. "
-            "In Python, pass one again: thyroid_dl.load_run(path, network=...)."
+            f"{run} is a run of your own network, {name}, whose code it does not hold. "
+            "In Python, pass one again, as in thyroid_dl.load_run(path, network=...)."
         )
-    return build_model(spec, record.labels, network)
+
+
+def rebuild_model(record: RunRecord, network: nn.Module | None) -> Model:
+    spec = without_starting_weights(record.config["model"])
+    require_own_network(spec, network, record.path)
+    model = build_model(spec, record.labels, network)
+    if isinstance(model, Generator):
+        model.reference = Reference.read(record.path / REFERENCE)
+    return model
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -130,7 +204,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or holds more than weights. Copy the run again.") from error
 
 
-def load_best_weights(model: Segmenter, run: Path) -> None:
+def load_best_weights(model: Model, run: Path) -> None:
     try:
         model.load_state_dict(read_checkpoint(run / BEST)["state_dict"])
     except (RuntimeError, KeyError, TypeError) as error:
@@ -142,6 +216,9 @@ def load_best_weights(model: Segmenter, run: Path) -> None:
 
 def load_run(path: str | Path, network: nn.Module | None = None, trust: bool = False) -> Run:
     record = read_record(Path(path), trust)
+    if record.members:
+        members = [load_run(record.path / name, copy.deepcopy(network), trust) for name in record.members]
+        return Run(**vars(record), model=Ensemble([member.segmenter for member in members]))
     model = rebuild_model(record, network)
     load_best_weights(model, record.path)
-    return Run(record.path, record.config, record.labels, record.seen, model)
+    return Run(**vars(record), model=model)

@@ -6,6 +6,8 @@ from thyroid_dl.data.annotation_files import AnnotationFiles
 from thyroid_dl.data.cases import Case, Listing, Source
 from thyroid_dl.data.pairing import pair_folders
 from thyroid_dl.data.splits import SPLIT_WORDS
+from thyroid_dl.io.files import case_names, list_files
+from thyroid_dl.io.scans import is_scan
 
 
 class Folder(Source):
@@ -20,6 +22,12 @@ class Folder(Source):
         listing = pair_folders(images, masks, annotations=annotations)
         listing.cases = [_placed_by_subfolders(case) for case in listing.cases]
         return listing
+
+    def list_pictures(self) -> Listing:
+        images = self.folder("images")
+        paths = list_files(images, is_scan)
+        named = zip(case_names(paths, images), paths, strict=True)
+        return Listing([_placed_by_subfolders(Case(name, path, None)) for name, path in named])
 
 
 def _placed_by_subfolders(case: Case) -> Case:

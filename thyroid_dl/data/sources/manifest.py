@@ -16,11 +16,17 @@ class Manifest(Source):
     layout = "a CSV file with the columns image and mask"
 
     def list_cases(self) -> Listing:
+        return self._list(["image", "mask"])
+
+    def list_pictures(self) -> Listing:
+        return self._list(["image"])
+
+    def _list(self, files: list[str]) -> Listing:
         if self.root.is_dir():
             raise InputError(f"data.root: {self.root} is a folder. It should be {self.layout}.")
         listing, rows = Listing([]), []
-        for row in read_case_table(self.root, ["image", "mask"]):
-            if row.get("image") and row.get("mask"):
+        for row in read_case_table(self.root, files):
+            if all(map(row.get, files)):
                 rows.append(row)
             else:
                 reason = f"{row.where} lacks an image or a mask. Name both, or delete the row."
@@ -32,7 +38,7 @@ class Manifest(Source):
             name = _checked_name(row) or file_name
             if (earlier := first_row.setdefault(name, row)) is not row:
                 raise InputError(f"{name} is listed twice: in {earlier.where} and {row.where}. Keep one row.")
-            mask = path_beside(self.root, row.cells["mask"])
+            mask = path_beside(self.root, row.cells["mask"]) if "mask" in files else None
             metadata = {column: cell for column, cell in row.cells.items() if column not in _OWN_COLUMNS}
             listing.cases.append(
                 Case(name, image, mask, row.get("subject"), split_of(row), _spacing(row), metadata)
@@ -40,7 +46,7 @@ class Manifest(Source):
         return listing
 
     def splits_file(self) -> Path | None:
-        has_own_splits = any(row.get("split") for row in read_table(self.root, ["image", "mask"]))
+        has_own_splits = any(row.get("split") for row in read_table(self.root, ["image"]))
         return None if has_own_splits else super().splits_file()
 
 

@@ -1,0 +1,10 @@
+# Examples:
+#   thyroid-dl export run=runs/mine output=exported
+#   thyroid-dl predict run=exported/model.onnx input=new-scans
+defaults:
+  - _self_
+
+run: null     # The run folder of a 2D network.
+input: null   # Scans to check the file on. By default the run's val cases.
+output: null  # By default a new folder under outputs/.
+trust: false  # Let the run name any code.

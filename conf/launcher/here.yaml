@@ -1,0 +1,1 @@
+executor: null  # In this process.

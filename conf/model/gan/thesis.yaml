@@ -1,0 +1,9 @@
+# @package model
+generator:
+  _target_: thyroid_dl.networks.thesis_gan.ThesisGenerator
+  _partial_: true
+discriminator:
+  _target_: thyroid_dl.networks.thesis_gan.ThesisDiscriminator
+  _partial_: true
+  dropout: 0.25
+  hidden: 128  # The thesis does not give it.

@@ -1,0 +1,5 @@
+model: mask_gan
+model.learning_rate: {low: 2.0e-4, high: 2.0e-3, log: true}
+model.discriminator_learning_rate: {low: 2.0e-4, high: 4.0e-3, log: true}
+model.averaging_share: {low: 0.005, high: 0.05, log: true}
+model.pixel_weight: {low: 1.0, high: 50.0, log: true}

@@ -1,0 +1,69 @@
+"""The user's own masks, for a generator to draw pictures of."""
+
+from pathlib import Path
+
+import numpy as np
+
+from thyroid_dl.data.catalogue import mask_digest
+from thyroid_dl.data.labelling import LabelRequest, resolve_labelling
+from thyroid_dl.data.views import Resized
+from thyroid_dl.errors import InputError, bullet_list
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.io.files import case_names, list_files
+from thyroid_dl.io.masks import Paint, read_picture_mask
+from thyroid_dl.io.pictures import is_picture
+from thyroid_dl.io.scans import is_mask
+from thyroid_dl.parallel import map_in_order
+
+_KEY = "mask_labels"
+
+
+class GivenMasks:
+    """Each mask stands for the whole ultrasound field. Its values are the run's unless `request` names them.
+
+    Attributes:
+        digests: Of those that are not empty, to tell later whether one is a held-out case's.
+    """
+
+    def __init__(self, folder: Path, labels: Labels, view: Resized, request: LabelRequest) -> None:
+        self._paths = list_files(folder, is_mask) if folder.is_dir() else []
+        if not self._paths:
+            raise InputError(f"masks: {folder} is no folder with masks in it. Give one of PNG masks.")
+        self.names = case_names(self._paths, folder)
+        found = list(map_in_order(_examine, self._paths, "Checking masks"))
+        if problems := [problem for problem in found if isinstance(problem, InputError)]:
+            raise InputError(f"masks: mend or remove these:{bullet_list(problems)}")
+        examined = [one for one in found if not isinstance(one, InputError)]
+        self.digests = sorted({digest for paints, digest in examined if paints})
+        self._labelling = resolve_labelling([one[0] for one in examined], request, labels.values, key=_KEY)
+        for path, (paints, _) in zip(self._paths, examined, strict=True):
+            self._labelling.values(paints, path)
+        self._own_names = labels.match(self._labelling.labels)
+        if undrawn := set(self._labelling.labels.names) - set(self._own_names.values()):
+            raise InputError(
+                f"{_KEY} names {undrawn.pop()}, but the run draws {', '.join(labels.names)}. Use those."
+            )
+        self._labels, self._view = labels, view
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def subject(self, index: int) -> str:
+        """Its subfolder, or itself."""
+        return self.names[index].partition("/")[0]
+
+    def label_map(self, index: int) -> np.ndarray:
+        """At the generator's size, with its label values."""
+        given = self._labelling.label_map(read_picture_mask(self._paths[index]), self._paths[index])
+        regions = {name: self._labelling.labels.region(given, own) for name, own in self._own_names.items()}
+        return self._view.resize_labels(self._labels.paint(regions))
+
+
+def _examine(path: Path) -> tuple[tuple[Paint, ...], str] | InputError:
+    if not is_picture(path):
+        return InputError(f"{path} is no 2D picture. Save its slices as PNG.")
+    try:
+        mask = read_picture_mask(path)
+    except InputError as error:
+        return error
+    return mask.paints, mask_digest(mask.indices)

@@ -1,0 +1,54 @@
+"""What `train` needs of any model, segmenter or generator."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pytorch_lightning import LightningModule
+from torch import nn
+
+from thyroid_dl.data.views import View
+from thyroid_dl.geometry.labels import Labels
+
+TRAIN_LOSS = "train_loss"
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The figure on val that chooses a checkpoint or a trial. `key` is its column in history.csv."""
+
+    key: str
+    title: str
+    higher_is_better: bool
+
+    def merit(self, value: float) -> float:
+        return value if self.higher_is_better else -value
+
+
+VAL_DICE = Criterion("val_dice", "Dice", higher_is_better=True)
+VAL_KID = Criterion("val_kid", "KID", higher_is_better=False)
+CRITERIA = (VAL_DICE, VAL_KID)
+
+
+class Model(LightningModule):
+    """
+    Attributes:
+        learns: It must be fitted before use.
+        takes_gradients: It is fitted over epochs, on the best device.
+        needs_masks: It cannot learn from pictures alone.
+        view: The input that it trains on; None for whole cases.
+    """
+
+    learns: ClassVar[bool] = False
+    takes_gradients: ClassVar[bool] = False
+    needs_masks: ClassVar[bool] = True
+    criterion: ClassVar[Criterion] = VAL_DICE
+    view: View | None = None
+
+    def __init__(self, labels: Labels) -> None:
+        super().__init__()
+        self.labels = labels
+        self.automatic_optimization = False
+
+    def trained_networks(self) -> list[nn.Module]:
+        """Those whose weights are the result: no discriminator, and no moving average."""
+        return []

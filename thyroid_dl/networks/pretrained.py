@@ -1,0 +1,34 @@
+"""timm's models, with weights from the hub or from a file."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from thyroid_dl.errors import InputError, nearest
+
+# timm warns that the classifier's weights go unused, as they must in an encoder.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+
+
+def create_encoder(name: str, pretrained: bool, weights: str | None, key: str, **options: Any) -> nn.Module:
+    """`key` is where the config has `pretrained` and `weights`, for messages."""
+    import timm
+
+    if not timm.is_model(name):
+        raise InputError(f"timm has no encoder called {name}. {nearest(name, timm.list_models())}")
+    if weights is not None and not Path(weights).is_file():
+        raise InputError(f"{key}.weights: {weights} is not a file. Give the encoder's saved weights.")
+    pretrained = pretrained or weights is not None
+    try:
+        overlay = {"file": weights} if weights else None
+        return timm.create_model(name, pretrained=pretrained, pretrained_cfg_overlay=overlay, **options)
+    except Exception as error:  # The hub client, HTTP and torch each raise their own kinds.
+        cause = str(error).strip().partition("\n")[0]
+        if not pretrained:
+            raise InputError(f"{name} cannot serve as an encoder ({cause}). Choose another.") from error
+        raise InputError(
+            f"The pretrained weights of {name} could not be loaded ({cause}). Give a local copy with "
+            f"{key}.weights=FILE, or start from random weights with {key}.pretrained=false."
+        ) from error

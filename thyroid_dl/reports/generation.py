@@ -1,0 +1,130 @@
+"""The reports on a generator's run and on a set of its samples."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thyroid_dl.evaluation.image_sets import FEWEST_FOR_FID, FEWEST_FOR_KID
+from thyroid_dl.io.masks import label_colour
+from thyroid_dl.models.drawing import ATTEMPTS, Checked
+from thyroid_dl.models.generator import Generator
+from thyroid_dl.reports.figures import learning_curves
+from thyroid_dl.reports.formatting import counted
+from thyroid_dl.reports.overlays import draw_outlines
+from thyroid_dl.reports.page import figure_uri, picture_uri, write_page
+
+_SIZE = 256, 256
+_DISTANCES = ("kid", "fid", "density", "coverage")
+_SETS = {
+    "generated": "Generated",
+    "generated_at_yardstick_size": "Generated, as many as val has",
+    "train": "Real: train",
+    "real": "Real: val",
+    "blurred_real": "Real: val, blurred",
+}
+
+
+def describe_extractor(spec: Mapping[str, Any]) -> dict[str, Any]:
+    is_trained = bool(spec["pretrained"] or spec["weights"])
+    return {"encoder": spec["encoder"], "size": spec["size"], "pretrained": is_trained}
+
+
+def summarise_generator(metrics: Mapping[str, Any]) -> str:
+    lead = f"{metrics['method']} against the val split's {counted(metrics['pictures'], 'picture')}"
+    if metrics["kid"] is None:
+        return f"{lead}: no KID, which needs {FEWEST_FOR_KID} real pictures and as many samples."
+    trained, untrained = _figure(metrics["kid"]), _figure(metrics["untrained_kid"])
+    return f"{lead}: KID {trained}, where an untrained generator has {untrained}"
+
+
+def write_generator_report(path: Path, metrics: Mapping[str, Any], grid: np.ndarray, history: Path) -> None:
+    write_page(
+        path,
+        "generator.html",
+        title=metrics["method"],
+        lead=summarise_generator(metrics),
+        notes=_untrained_extractor(metrics),
+        grid=picture_uri(draw_outlines(grid, [], grid.shape[::-1])),
+        curves=figure_uri(learning_curves(history)),
+    )
+
+
+def summarise_quality(metrics: Mapping[str, Any]) -> str:
+    lines = [_counts(metrics)]
+    for key in ("kid", "fid"):
+        if metrics[key] is not None:
+            real, blurred = (_figure(metrics["yardsticks"][name][key]) for name in ("real", "blurred_real"))
+            lines.append(
+                f"  {key.upper()} {_figure(metrics[key])}; val has {real}, and blurred val {blurred}"
+            )
+    return "\n".join(lines + _notes(metrics))
+
+
+def write_quality_report(
+    path: Path,
+    metrics: Mapping[str, Any],
+    shown: Mapping[str, Sequence[Checked]],
+    training_frames: Mapping[int, np.ndarray],
+    model: Generator,
+) -> None:
+    def pair(checked: Checked) -> dict[str, Any]:
+        sample, real = checked.sample, training_frames.get(checked.nearest)
+        regions = {} if sample.label_map is None else model.labels.regions(sample.label_map)
+        outlines = [(region, label_colour(model.labels.values[name])) for name, region in regions.items()]
+        pictures = [draw_outlines(sample.pixels, outlines, _SIZE)]
+        pictures += [] if real is None else [draw_outlines(real, [], _SIZE)]
+        nearest = str(model.reference.cases[checked.nearest])
+        return {"checked": checked, "nearest": nearest, "uri": picture_uri(np.hstack(pictures))}
+
+    sets = {"generated": metrics, "generated_at_yardstick_size": metrics["generated_at_yardstick_size"]}
+    absent = (
+        "The training pictures are not where they were, so they are only named. Give data.root= to see them."
+    )
+    write_page(
+        path,
+        "quality.html",
+        metrics=metrics,
+        lead=_counts(metrics),
+        notes=_notes(metrics) + [absent] * (not training_frames),
+        distances=[
+            [_SETS[name], figures["pictures"], *(_figure(figures[key]) for key in _DISTANCES)]
+            for name, figures in (sets | metrics["yardsticks"]).items()
+            if figures
+        ],
+        speckle=[[_SETS[name], *map(_figure, row.values())] for name, row in metrics["speckle"].items()],
+        galleries={title: list(map(pair, samples)) for title, samples in shown.items() if samples},
+    )
+
+
+def _counts(metrics: Mapping[str, Any]) -> str:
+    drawn = f"{metrics['model']} drew {counted(metrics['written'], 'picture')}"
+    return f"{drawn}, and {metrics['withheld']} more that were withheld as near copies of training pictures."
+
+
+def _notes(metrics: Mapping[str, Any]) -> list[str]:
+    notes = _untrained_extractor(metrics)
+    if lacking := metrics["asked"] - metrics["written"]:
+        notes.append(
+            f"{lacking} of the {metrics['asked']} asked for are missing: {ATTEMPTS} attempts all gave copies."
+        )
+    if released := metrics["copies"]["released"]:
+        notes.append(
+            f"{released} of the pictures nearly copy a patient's, and were not withheld. Do not share them."
+        )
+    if metrics["fid"] is None:
+        notes.append(
+            f"A figure is left out where a set is too small for it: FID needs {FEWEST_FOR_FID} pictures "
+            f"in each, and the others {FEWEST_FOR_KID}."
+        )
+    return notes
+
+
+def _untrained_extractor(metrics: Mapping[str, Any]) -> list[str]:
+    is_trained = metrics["feature_extractor"]["pretrained"]
+    return [] if is_trained else ["The feature extractor has random weights, so KID and FID mean little."]
+
+
+def _figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"

@@ -1,0 +1,147 @@
+"""The report on a sweep."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from optuna.trial import FrozenTrial
+
+from thyroid_dl.models.model import Criterion
+from thyroid_dl.reports.figures import BLUE, tidy
+from thyroid_dl.reports.page import figure_uri, write_page
+from thyroid_dl.runs.study import Study
+
+_FEWEST_FOR_IMPORTANCES = 4
+
+
+def summarise_sweep(study: Study, table: pd.DataFrame, best: FrozenTrial | None) -> str:
+    lines = [_counts(study, table)]
+    if best is not None:
+        lines.append(f"The best is trial {best.number}, with val {study.criterion.title} {best.value:.3g}:")
+        lines += [f"  {key}={_text(value)}" for key, value in best.params.items()]
+    return "\n".join(lines)
+
+
+def write_sweep_report(path: Path, study: Study, table: pd.DataFrame, best: FrozenTrial | None) -> None:
+    criterion, scored = study.criterion, table.dropna(subset=study.criterion.key)
+    importances = _importances(study, scored)
+    shown = table.drop(columns=["run", *(["error"] if table["error"].isna().all() else [])])
+    ranked = shown.sort_values(criterion.key, ascending=not criterion.higher_is_better, kind="stable")
+    write_page(
+        path,
+        "sweep.html",
+        name=study.name,
+        lead=_counts(study, table),
+        notes=[
+            "The best trial's figure on val flatters it, since it was chosen there. Report its score on test."
+        ],
+        best=best and best.number,
+        header=list(shown.columns),
+        rows=[(row[0], [_text(cell) for cell in row]) for row in ranked.astype(object).to_numpy()],
+        history=figure_uri(_history(scored, criterion)) if len(scored) else None,
+        importances=figure_uri(_bars(importances)) if importances else None,
+        fewest_for_importances=_FEWEST_FOR_IMPORTANCES,
+        coordinates=figure_uri(_coordinates(scored, study.space.varied, criterion)) if len(scored) else None,
+    )
+
+
+def _counts(study: Study, table: pd.DataFrame) -> str:
+    states = ", ".join(f"{count} {state}" for state, count in table["state"].value_counts().items())
+    finished = int((table["state"] != "running").sum())
+    others = " The rest are with other workers." * (finished < study.trials)
+    return f"{finished} of {study.trials} trials have finished: {states}.{others}"
+
+
+def _text(value: Any) -> str:
+    return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _importances(study: Study, scored: pd.DataFrame) -> dict[str, float]:
+    """Pruned trials count with the figure at which they were stopped."""
+    if len(scored) < _FEWEST_FOR_IMPORTANCES or scored[study.criterion.key].nunique() < 2:
+        return {}
+    ended = optuna.create_study(direction=study.load().direction)
+    for trial in study.wanted():
+        if trial.value is not None:
+            ended.add_trial(
+                optuna.create_trial(value=trial.value, params=trial.params, distributions=trial.distributions)
+            )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return optuna.importance.get_param_importances(
+            ended, evaluator=optuna.importance.PedAnovaImportanceEvaluator()
+        )
+
+
+def _history(scored: pd.DataFrame, criterion: Criterion) -> Figure:
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    axes = figure.subplots()
+    for state, marker, colour in (("complete", "o", BLUE), ("pruned", "x", "grey")):
+        if len(rows := scored[scored["state"] == state]):
+            axes.plot(rows["trial"], rows[criterion.key], marker, color=colour, label=state.capitalize())
+    values = scored[criterion.key].where(scored["state"] == "complete")
+    so_far = (values.cummax() if criterion.higher_is_better else values.cummin()).ffill()
+    axes.step(scored["trial"], so_far, where="post", color="black", linewidth=1, label="Best so far")
+    axes.set(xlabel="Trial", ylabel=f"{criterion.title} on val")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    tidy(axes)
+    return figure
+
+
+def _bars(importances: dict[str, float]) -> Figure:
+    figure = Figure(figsize=(9, 0.8 + 0.35 * len(importances)), layout="constrained")
+    axes = figure.subplots()
+    axes.barh(list(importances), list(importances.values()), color=BLUE)
+    axes.set(xlabel="Share of the importance", xlim=(0, 1))
+    axes.invert_yaxis()
+    tidy(axes)
+    return figure
+
+
+def _coordinates(scored: pd.DataFrame, varied: dict[str, Any], criterion: Criterion) -> Figure:
+    """A line for each trial across an axis for each key. Better trials are darker, and drawn on top."""
+    rows = scored.sort_values(criterion.key, ascending=criterion.higher_is_better)
+    figure = Figure(figsize=(max(9, 1.3 * len(varied)), 4), layout="constrained")
+    axes, places = figure.subplots(), []
+    for index, (key, spec) in enumerate(varied.items()):
+        positions, ticks = _axis(rows[key], spec)
+        places.append(positions)
+        axes.axvline(index, color="grey", linewidth=0.8)
+        for position, label in ticks:
+            box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+            axes.text(index + 0.03, position, label, va="center", fontsize=8, bbox=box, parse_math=False)
+    palette = colormaps["viridis_r" if criterion.higher_is_better else "viridis"]
+    colours = ScalarMappable(Normalize(rows[criterion.key].min(), rows[criterion.key].max()), palette)
+    for line, colour in zip(
+        np.transpose(places), colours.to_rgba(rows[criterion.key].to_numpy()), strict=True
+    ):
+        axes.plot(line, ".-", color=colour)
+    axes.set_xticks(range(len(varied)), [key.replace(".", ".\n") for key in varied], fontsize=9)
+    axes.set(yticks=[], xlim=(-0.2, len(varied) - 0.5), ylim=(-0.06, 1.06), frame_on=False)
+    figure.colorbar(colours, ax=axes, label=f"{criterion.title} on val")
+    return figure
+
+
+def _axis(values: pd.Series, spec: Any) -> tuple[np.ndarray, list[tuple[float, str]]]:
+    """Each value's place from 0 to 1, and the labels with theirs."""
+    if isinstance(spec, list):
+        codes, used = pd.factorize(values, sort=True, use_na_sentinel=False)
+        places = (np.arange(len(used)) + 0.5) / len(used)
+        return places[codes], [
+            (place, _text(value) or "null") for place, value in zip(places, used, strict=True)
+        ]
+    scale = np.log if spec.get("log") else np.asarray
+    ends = spec["low"], spec["high"]
+    return np.interp(scale(values.to_numpy(float)), scale(ends), (0, 1)), [
+        (0, _text(ends[0])),
+        (1, _text(ends[1])),
+    ]
