@@ -7,6 +7,10 @@ name: mask_gan
 _target_: thyroid_dl.models.gan.MaskGan
 view:
   size: ${full_or_cpu:256,128}
+generator:
+  width: ${full_or_cpu:48,16}
+discriminator:
+  width: ${full_or_cpu:48,16}
 pixel_weight: 10.0
 training:
-  max_epochs: ${full_or_cpu:400,36}
+  max_epochs: ${full_or_cpu:400,40}

@@ -1,5 +1,8 @@
 defaults: [unet2d, _self_]
 
 name: nodule_unet
+view:
+  close_ups: true
+mirror: ${full_or_cpu:true,false}  # It adds little to the second pass, and doubles the time.
 training:
-  max_epochs: ${full_or_cpu:150,60}  # Nodules vary more than the gland does, and gain for longer.
+  max_epochs: ${full_or_cpu:100,19}

@@ -8,7 +8,10 @@ labels: null  # All of the data's, or a list of names.
 view:
   _target_: thyroid_dl.data.views.Resized
   size: ${full_or_cpu:256,160}
+  crop_to_field: true
+  close_ups: false
 learning_rate: 2.0e-3
+encoder_rate_share: ${if_else:${oc.select:model.network.pretrained,false},${full_or_cpu:0.05,0.1},1.0}
 weight_decay: 0.05
 warmup_share: 0.05
 cosine_decay: true
@@ -17,5 +20,5 @@ averaging_share: 0.05
 mirror: true
 largest_piece_only: false
 training:
-  max_epochs: ${full_or_cpu:100,36}
-  batch_size: 8
+  max_epochs: ${full_or_cpu:100,14}
+  batch_size: ${full_or_cpu:8,4}

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter, minimum_filter
 
 from thyroid_dl.classical.regions import large_pieces
 
@@ -14,7 +13,8 @@ def field_of_view(pixels: np.ndarray) -> np.ndarray:
     """
     lit = pixels > 0.015 * pixels.max()
     text_size = max(pixels.shape) // 50 * 2 + 1
-    broad = large_pieces(maximum_filter(minimum_filter(lit, text_size), text_size), 0.2)
+    opened = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_OPEN, np.ones((text_size, text_size), np.uint8))
+    broad = large_pieces(opened > 0, 0.2)
     field = np.zeros(pixels.shape, np.uint8)
     if broad.any() and np.ptp(pixels[broad]) > 0:
         outlines, _ = cv2.findContours(broad.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

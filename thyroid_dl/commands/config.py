@@ -23,6 +23,7 @@ _STORED = "_of_the_run"
 OmegaConf.register_new_resolver(
     "full_or_cpu", lambda full, cpu, *, _root_: cpu if _root_.get("cpu_sized") else full, replace=True
 )
+OmegaConf.register_new_resolver("if_else", lambda condition, yes, no: yes if condition else no, replace=True)
 
 
 def compose(command: str, overrides: Overrides, stored: Config | None = None) -> Config:

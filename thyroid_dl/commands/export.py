@@ -26,6 +26,7 @@ from thyroid_dl.runs.folder import Run
 
 _CHECKED_FRAMES = 32
 _MOST_CHANGED_SHARE = 0.002
+_MOST_CHANGED_SHARE_AFTER_AVERAGING = 0.05
 _SIMULATED = "simulated frames"
 
 
@@ -35,14 +36,14 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
         raise InputError("Give run=RUN: the run folder to export.")
     output = free_output(config, "export")
     trained = open_run(config["run"], config | {"device": "cpu"}, network)
-    exportable_members(trained)
+    members = exportable_members(trained)
     checked_on, frames = _frames_to_check(trained, config)
     with writing_to(output, config):
         write_bytes(path := output / "model.onnx", serialise(trained))
         check: dict[str, Any] = {"checked_on": checked_on} | _compare(
             trained.segmenter, load_exported(path, True), frames
         )
-        if (changed := check["changed_share_of_marked_pixels"]) > _MOST_CHANGED_SHARE:
+        if (changed := check["changed_share_of_marked_pixels"]) > _tolerance(members):
             raise InputError(
                 f"As ONNX, {trained.path} would label {changed:.1%} of the marked pixels otherwise, so no "
                 "file was kept. Use the run folder, or export one fold of an ensemble."
@@ -56,6 +57,12 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
         f"Model: {path}",
     ]
     return Result(output, "\n".join(lines), check)
+
+
+def _tolerance(members: list[Any]) -> float:
+    """The file averages an ensemble first, and then takes the steps that each member takes for itself."""
+    has_own_steps = members[0].view.close_ups or members[0].largest_piece_only
+    return _MOST_CHANGED_SHARE_AFTER_AVERAGING if len(members) > 1 and has_own_steps else _MOST_CHANGED_SHARE
 
 
 def _frames_to_check(trained: Run, config: Config) -> tuple[str, list[Scan]]:

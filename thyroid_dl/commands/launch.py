@@ -74,7 +74,7 @@ def submit(jobs: Sequence[Job], launcher: dict[str, Any], trainer: dict[str, Any
 
 def _resources(launcher: dict[str, Any], trainer: dict[str, Any], devices_in_task: int) -> dict[str, Any]:
     if launcher["executor"] == "local":
-        return {"local_signal_delay_s": 5}
+        return {}
     gpus = {} if trainer["accelerator"] == "cpu" else {"gpus_per_node": trainer["devices"]}
     return gpus | {
         "cpus_per_task": launcher["cpus_per_device"] * devices_in_task,

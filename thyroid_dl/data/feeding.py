@@ -36,7 +36,12 @@ class Feed:
     processes: int = 1
 
     def batches(
-        self, real: CaseBatch, synthetic: CaseBatch | None, labels: Labels, options: DataOptions
+        self,
+        real: CaseBatch,
+        synthetic: CaseBatch | None,
+        labels: Labels,
+        options: DataOptions,
+        first_epoch: int,
     ) -> Iterable[Any]:
         if self.view is None:
             return self._whole_cases(real, synthetic, options.synthetic_share)
@@ -51,6 +56,7 @@ class Feed:
             options.synthetic_share,
             self.rank,
             self.processes,
+            first_epoch,
         )
         samples = Samples(store, self.view, self.augment, labels, self.label_names, self.seed)
         if isinstance(self.augment, Augmentation) and self._stays_on_device(len(store), options.on_device):

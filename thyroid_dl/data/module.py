@@ -13,7 +13,7 @@ from pytorch_lightning import LightningDataModule
 from thyroid_dl.data import splits
 from thyroid_dl.data.cases import Case, CaseBatch, Example, Source, Unusable
 from thyroid_dl.data.catalogue import Catalogue
-from thyroid_dl.data.duplicates import duplicate_groups
+from thyroid_dl.data.duplicates import Duplicate, duplicate_groups
 from thyroid_dl.data.feeding import Feed, as_loader
 from thyroid_dl.data.options import DataOptions
 from thyroid_dl.data.origin import Origin
@@ -87,9 +87,7 @@ class DataModule(LightningDataModule):
         if options.train_fraction == 1:
             return cases
         self._require_subjects("data.train_fraction")
-        return splits.keep_fraction(
-            cases, self.catalogue.duplicates, options.train_fraction, options.split_seed
-        )
+        return splits.keep_fraction(cases, self._duplicates, options.train_fraction, options.split_seed)
 
     def _drawn_splits(self) -> list[Case]:
         cases, options = self.listed_cases, self.options
@@ -104,7 +102,7 @@ class DataModule(LightningDataModule):
             shares = {"val": options.val_share}
         else:
             return cases
-        return splits.hold_out(cases, self.catalogue.duplicates, shares, options.split_seed)
+        return splits.hold_out(cases, self._duplicates, shares, options.split_seed)
 
     def cases(self, split: str) -> list[Case]:
         """The cases of train, val, test or all; perhaps none. Splits that leak are refused."""
@@ -112,7 +110,7 @@ class DataModule(LightningDataModule):
             return self.listed_cases
         if split not in splits.SPLITS:
             raise InputError(f"There is no split called {split}. {nearest(split, [*splits.SPLITS, 'all'])}")
-        splits.refuse_leaks(self.listed_cases, self.catalogue.duplicates)
+        splits.refuse_leaks(self.listed_cases, self._duplicates)
         return [case for case in self.split_cases if case.split == split]
 
     def required_cases(self, split: str) -> list[Case]:
@@ -139,7 +137,7 @@ class DataModule(LightningDataModule):
         if self.has_given_splits or not self.has_subjects:
             return
         joined = [case for case in placed if case.split is None]
-        drawn = splits.hold_out(joined, self.catalogue.duplicates, self._shares, self.options.split_seed)
+        drawn = splits.hold_out(joined, self._duplicates, self._shares, self.options.split_seed)
         by_name = {case.name: case for case in drawn}
         placed = [by_name.get(case.name, case) for case in placed]
         self.listed_cases = [replace(c, split="train") if c.split == splits.UNUSED else c for c in placed]
@@ -149,7 +147,7 @@ class DataModule(LightningDataModule):
         """The fold of each train and val case, by its name."""
         self._require_subjects("folds=")
         pool = self.required_cases("train") + self.cases("val")
-        return splits.draw_folds(pool, self.catalogue.duplicates, count, self.options.split_seed)
+        return splits.draw_folds(pool, self._duplicates, count, self.options.split_seed)
 
     def with_splits(self, moved: dict[str, str]) -> "DataModule":
         """These data, with some cases, by name, in other splits."""
@@ -201,13 +199,19 @@ class DataModule(LightningDataModule):
 
     def train_dataloader(self) -> Iterable[Any]:
         synthetic = CaseBatch(self.synthetic.cases, self.synthetic.load) if self.synthetic else None
-        return self.feed.batches(
-            CaseBatch(self.cases("train"), self.load), synthetic, self.labels, self.options
-        )
+        # On resuming, Lightning starts the loader's workers before it tells the sampler the epoch.
+        epoch = self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0
+        real = CaseBatch(self.cases("train"), self.load)
+        return self.feed.batches(real, synthetic, self.labels, self.options, epoch)
 
     def val_dataloader(self) -> Iterable[CaseBatch]:
         """One batch for each process, even an empty one, so that they keep step and no case counts twice."""
         return as_loader([CaseBatch(self.cases("val")[self.feed.rank :: self.feed.processes], self.load)])
+
+    @property
+    def _duplicates(self) -> list[Duplicate]:
+        """Generated pictures are alike because one network drew them, whatever their subjects."""
+        return [] if self.origin else self.catalogue.duplicates
 
     @property
     def _shares(self) -> dict[str, float]:
@@ -236,7 +240,7 @@ class DataModule(LightningDataModule):
     def _without_published_leaks(self, cases: list[Case]) -> list[Case]:
         """Of duplicates that straddle a public set's splits, keep those that are furthest from training."""
         rank = {case.name: splits.SPLITS.index(case.split or "train") for case in cases}
-        groups = duplicate_groups(self.catalogue.duplicates)
+        groups = duplicate_groups(self._duplicates)
         dropped = {name: max(group, key=rank.__getitem__) for group in groups for name in group}
         dropped = {name: kept for name, kept in dropped.items() if rank[name] < rank[kept]}
         self.left_out += [

@@ -7,21 +7,29 @@ import cv2
 import numpy as np
 
 from thyroid_dl.classical.field_of_view import field_of_view
+from thyroid_dl.data.close_ups import Window, close_up_windows
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.scan import Scan
 
 Pair = tuple[np.ndarray, np.ndarray]
-Window = tuple[slice, slice]
 
 _WHOLE = slice(None), slice(None)
 # A lit area smaller than this is more likely one bright thing in a dark field than the field.
 _LEAST_FIELD_SHARE = 0.25
+
+FIELD_CROP = (
+    "Find the ultrasound field: the pixels above 0.015 of the brightest, opened by a square whose side is "
+    "2 * (the frame's longer side // 50) + 1, in 4-connected pieces of at least 0.2 of the largest. If their "
+    f"bounding box is at least {_LEAST_FIELD_SHARE} of the frame, it is the frame from here on."
+)
 
 
 class View:
     """Whole frames at their own size. Subclasses resize them or draw patches."""
 
     draws_per_epoch = 1
+    crop_to_field = False
+    close_ups = False
 
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
         """The pairs of pixels and label map that a case gives. They are made once and cached."""
@@ -39,10 +47,16 @@ class View:
 
 @dataclass(frozen=True)
 class Resized(View):
-    """Each frame stretched to `size` by `size` pixels, after cropping it to the ultrasound field if asked."""
+    """Each frame stretched to `size` by `size` pixels.
+
+    Attributes:
+        crop_to_field: Leave out the margins around the ultrasound field first. Nothing is found in them.
+        close_ups: Show each object once more, enlarged: in training the reference's, and then those found.
+    """
 
     size: int
     crop_to_field: bool = False
+    close_ups: bool = False
 
     def __post_init__(self) -> None:
         if self.size < 32 or self.size % 16:
@@ -51,7 +65,10 @@ class Resized(View):
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
         for pixels, labels in super().prepare(scan, label_map):
             window = self.window(pixels)
-            yield self.resize(pixels[window]), self.resize_labels(labels[window])
+            pixels, labels = pixels[window], labels[window]
+            values = np.unique(labels[labels > 0]) if self.close_ups else ()
+            for part in (_WHOLE, *(part for value in values for part in close_up_windows(labels == value))):
+                yield self.resize(pixels[part]), self.resize_labels(labels[part])
 
     def window(self, pixels: np.ndarray) -> Window:
         if not self.crop_to_field:

@@ -5,7 +5,7 @@ import numpy as np
 
 from thyroid_dl.data.duplicates import best_match, unit
 
-COPY_SIMILARITY = 0.8
+COPY_SIMILARITY = 0.7
 
 _SIDE = 64
 _CANDIDATES = 4
@@ -22,14 +22,14 @@ class CopyFinder:
 
     def __init__(self, signatures: np.ndarray) -> None:
         self._signatures = signatures.astype(np.float32)
-        self._layouts = np.array([_layout(one) for one in self._signatures])
+        self._spectra = np.array([_spectrum(one) for one in self._signatures])
 
     def nearest(self, pixels: np.ndarray) -> tuple[int, float]:
         """The index of the most similar training picture, and the similarity."""
         own = signature(pixels)
         candidates = set()
-        # Signatures find a copy that lies in place; the layout of their energy finds a shifted one.
-        for known, describe in ((self._signatures, np.asarray), (self._layouts, _layout)):
+        # Signatures find a copy that lies in place; their spectra find a shifted one.
+        for known, describe in ((self._signatures, np.asarray), (self._spectra, _spectrum)):
             views = np.array([describe(own).ravel(), describe(own[:, ::-1]).ravel()])
             match = (known.reshape(len(known), -1) @ views.T).max(1)
             candidates |= set(np.argsort(-match)[:_CANDIDATES].tolist())
@@ -37,6 +37,9 @@ class CopyFinder:
         return index, min(similarity, 1.0)
 
 
-def _layout(detail: np.ndarray) -> np.ndarray:
-    energy = cv2.GaussianBlur(np.abs(detail), (0, 0), 2.5)
-    return unit(cv2.resize(energy, (16, 16), interpolation=cv2.INTER_AREA))
+def _spectrum(detail: np.ndarray) -> np.ndarray:
+    """The fine structure of the amplitudes, which a shift leaves as it is and which no two pictures share."""
+    amplitudes = np.fft.fftshift(np.abs(np.fft.fft2(detail)))[
+        _SIDE // 2 : -_SIDE // 8, _SIDE // 4 : -_SIDE // 4
+    ]
+    return unit(amplitudes / (cv2.GaussianBlur(amplitudes, (0, 0), 1.5) + 1e-9)).astype(np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from thyroid_dl.classical.regions import large_pieces
+from thyroid_dl.data.close_ups import close_up_windows
 from thyroid_dl.data.views import Resized
 from thyroid_dl.geometry.prompt import Prompt
 from thyroid_dl.geometry.scan import Scan
@@ -32,14 +33,19 @@ class ResizingSegmenter(NeuralSegmenter):
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
         window = self.view.window(scan.pixels)
-        small = self.view.resize(scan.pixels[window])
-        if self.mirror:
-            plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
-            answer = (plain + mirrored[..., ::-1]) / 2
-        else:
-            answer = self.probabilities(small[None, None])[0]
-        probabilities = np.zeros((len(answer), *scan.shape), np.float32)
-        probabilities[:, *window] = self.view.restore(answer, scan.pixels[window].shape)
+        field, probabilities = scan.pixels[window], np.zeros((len(self.labels), *scan.shape), np.float32)
+        answer = self._one_pass(field)
+        for index, channel in enumerate(answer if self.view.close_ups else ()):
+            for part in close_up_windows(channel > 0.5):
+                channel[part] = (channel[part] + self._one_pass(field[part])[index]) / 2
+        probabilities[:, *window] = answer
         if self.largest_piece_only:
             probabilities *= [large_pieces(channel > 0.5, share=1) for channel in probabilities]
         return probabilities
+
+    def _one_pass(self, pixels: np.ndarray) -> np.ndarray:
+        small = self.view.resize(pixels)
+        if not self.mirror:
+            return self.view.restore(self.probabilities(small[None, None])[0], pixels.shape)
+        plain, mirrored = self.probabilities(np.stack([small, small[:, ::-1]])[:, None])
+        return self.view.restore((plain + mirrored[..., ::-1]) / 2, pixels.shape)

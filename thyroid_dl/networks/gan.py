@@ -16,6 +16,8 @@ _COARSEST = 4
 _PATCH_LEVEL = 1
 _DETAIL_GAIN = 0.25
 _DARKNESS = -0.7
+# From here up, a real picture has no pattern as fine as every other pixel, so none may be drawn.
+_SIDE_THAT_RESOLVES_SPECKLE = 128
 # Spectral normalisation bounds the discriminator's slope, and at 1 it could not answer to faint speckle.
 _SLOPE = 6
 
@@ -51,7 +53,10 @@ class PictureGenerator(nn.Module):
         drawn = self.finish(features + guides.pop() if guides else features)
         # The four pixels of a block only refine a smooth picture. On their own they draw a chequerboard.
         smooth = F.interpolate(drawn[:, :1], scale_factor=2, mode="bilinear")
-        return (smooth + _DETAIL_GAIN * F.pixel_shuffle(drawn[:, 1:], 2) + _DARKNESS).tanh()
+        detail = F.pixel_shuffle(drawn[:, 1:], 2)
+        if detail.shape[-1] >= _SIDE_THAT_RESOLVES_SPECKLE:
+            detail = F.avg_pool2d(F.avg_pool2d(detail, 2, stride=1, padding=1), 2, stride=1)
+        return (smooth + _DETAIL_GAIN * detail + _DARKNESS).tanh()
 
     def _guides(self, regions: torch.Tensor) -> list[torch.Tensor]:
         """Features of the regions and of depth, at each resolution from the finest."""

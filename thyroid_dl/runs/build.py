@@ -71,7 +71,7 @@ def without_starting_weights(spec: Config) -> Config:
     return spec | {
         part: spec[part] | {key: off[key] for key in off.keys() & spec[part].keys()}
         for part in ("network", "features")
-        if part in spec
+        if isinstance(spec.get(part), dict)
     }
 
 

@@ -8,7 +8,8 @@ from typing import Any, cast
 
 import torch
 
-from thyroid_dl.data.views import Resized
+from thyroid_dl.data import close_ups
+from thyroid_dl.data.views import FIELD_CROP, Resized
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.models.ensemble import Ensemble
@@ -88,6 +89,8 @@ def _steps(model: ResizingSegmenter, threshold: float) -> dict[str, list[str]]:
         after.append(
             "Run the frame's left-right mirror image too, mirror its answer back, and average the two."
         )
+    if model.view.crop_to_field:
+        before.append(FIELD_CROP)
     if isinstance(model.view, Resized):
         before.append(
             f"Stretch it to {size} by {size} pixels: by area if it has more pixels, else bilinearly."
@@ -96,6 +99,10 @@ def _steps(model: ResizingSegmenter, threshold: float) -> dict[str, list[str]]:
     before.append(
         f"Give it as {INPUT}: float32 (batch, 1, height, width). The graph z-scores each frame itself."
     )
+    if model.view.close_ups:
+        after.append(close_ups.DESCRIPTION)
+    if model.view.crop_to_field:
+        after.append("Put the crop's probabilities back in place, with 0 around them.")
     if model.largest_piece_only:
         after.append(f"Of each channel's pixels above {threshold}, keep the largest 4-connected piece.")
     after.append(

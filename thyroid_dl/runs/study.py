@@ -119,7 +119,9 @@ class Study:
                 return None
             self.storage.set_trial_user_attr(trial_id, "folder_id", self.folder_id)
             self.storage.set_trial_user_attr(trial_id, "heartbeat", time.time())
-            trial = optuna.Trial(self._seeded_for(number), trial_id)
+            study = self._seeded_for(number)
+            study.get_trials(deepcopy=False)  # Its cache of the storage has to know the trial.
+            trial = optuna.Trial(study, trial_id)
             claim = Claim(trial, self.space.suggest(trial), lock)
             unless_taken.pop_all()
             return claim

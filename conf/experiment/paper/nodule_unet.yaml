@@ -7,7 +7,7 @@ defaults:
 
 model:
   network: {dropout_down: 0.2, dropout_up: 0.0}
-  view: {size: 256}
+  view: {size: 256, crop_to_field: false, close_ups: false}
   learning_rate: 1.0e-3
   weight_decay: 0.0
   warmup_share: 0.0

@@ -6,7 +6,7 @@ defaults:
   - override /model/network: classic_unet
 
 model:
-  view: {size: 256}
+  view: {size: 256, crop_to_field: false, close_ups: false}
   learning_rate: 1.0e-5
   weight_decay: 0.0
   warmup_share: 0.0

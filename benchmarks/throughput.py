@@ -1,0 +1,68 @@
+"""Training's images a second, against bare passes on a fixed batch. It takes train's keys:
+
+python benchmarks/throughput.py data=tg3k data.root=PATH experiment=cpu
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from pytorch_lightning import Callback
+
+from thyroid_dl.commands.config import compose
+from thyroid_dl.commands.overrides import Overrides
+from thyroid_dl.commands.train import train_run
+from thyroid_dl.commands.training import as_stored
+
+EPOCHS = 3
+
+
+def now() -> float:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+class Rates(Callback):
+    """Times whole epochs with their checkpoints, and bare passes between them, under the same load."""
+
+    def __init__(self) -> None:
+        self.training: list[float] = []
+        self.bare: list[float] = []
+
+    def on_train_batch_start(self, trainer, model, batch, index) -> None:
+        self.batch = batch
+
+    def on_train_epoch_start(self, trainer, model) -> None:
+        if trainer.current_epoch:
+            self.training.append(trainer.num_training_batches * len(self.batch[0]) / (now() - self.started))
+            self.bare.append(self.bare_rate(trainer, model))
+        self.started = now()
+
+    def bare_rate(self, trainer, model) -> float:
+        pixels, steps, started = self.batch[0], max(10, trainer.num_training_batches // 4), now()
+        for _ in range(steps):
+            with trainer.precision_plugin.forward_context():
+                output = model.network(pixels).mean()
+            output.backward()
+            model.zero_grad()
+        return steps * len(pixels) / (now() - started)
+
+
+def main() -> None:
+    rates = Rates()
+    config = compose("train", Overrides.parse([*sys.argv[1:], f"trainer.max_epochs={EPOCHS + 1}"]))
+    with tempfile.TemporaryDirectory() as folder:
+        train_run(Path(folder), as_stored(config), callbacks=[rates])
+    training, bare = (
+        statistics.mean(rates.training[1:]),
+        statistics.mean(rates.bare[1:]),
+    )  # The first warms up.
+    print(f"Training: {training:.1f} images a second. Bare passes: {bare:.1f}. Share: {training / bare:.0%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image
+from support import (
+    TINY_NETWORK,
+    TINY_PHANTOM,
+    disc_folder,
+    read_config,
+    read_csv,
+    read_json,
+    run_command,
+    save,
+)
+
+import thyroid_dl
+from thyroid_dl.data import phantom
+from thyroid_dl.models.exported import Graph
+
+FRAME = np.rint(next(phantom.slices(phantom.Neck(2), 1, 64))[0].pixels * 255).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def exported(phantom_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    run_command("export", f"run={phantom_run}", f"output={folder}").succeeds()
+    return folder / "model.onnx"
+
+
+def test_the_one_file_predicts_as_its_run_does_and_names_no_case_or_path(cli, phantom_run, exported):
+    assert read_json(exported.with_name("export.json"))["checked_on"] == "frames of the run's data"
+    shutil.copy(exported, "alone.ONNX")
+    save("scan.png", FRAME)
+    cli("predict", "run=alone.ONNX", "input=scan.png", "output=file").succeeds()
+    cli("predict", f"run={phantom_run}", "input=scan.png", "output=run").succeeds()
+    assert read_csv("file/measurements.csv") == read_csv("run/measurements.csv") != []
+    assert np.array_equal(Image.open("file/masks/scan.png"), Image.open("run/masks/scan.png"))
+    assert not any(word in exported.read_bytes() for word in (b"neck0", b"site-packages", bytes(phantom_run)))
+
+
+def test_the_metadata_are_enough_to_use_it_without_this_package(phantom_run, exported):
+    session = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"])
+    notes = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    assert notes["labels"] == {"thyroid": 1, "nodule": 2}
+    assert "32 by 32" in " ".join(notes["preprocessing"]) and "mirror" in " ".join(notes["postprocessing"])
+    small = cv2.resize(FRAME.astype(np.float32) / 255, (32, 32), interpolation=cv2.INTER_AREA)
+    plain, mirrored = session.run(["probabilities"], {"pixels": np.array([[small], [small[:, ::-1]]])})[0]
+    found = np.max([cv2.resize(one, FRAME.shape[::-1]) for one in (plain + mirrored[..., ::-1]) / 2], 0) > 0.5
+    assert found.any() and np.array_equal(found, thyroid_dl.load_run(phantom_run).segment(FRAME) > 0)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        (*TINY_NETWORK, "folds=2"),
+        ("experiment=paper/fcnn", "model.network.width=4", "model.view.draws_per_epoch=1"),
+    ],
+    ids=["ensemble", "patches_at_their_own_size"],
+)
+def test_other_runs_export_even_without_their_data(cli, keys):
+    data = "data=folder", f"data.root={disc_folder('set', [f'P{n}/1' for n in range(8)])}"
+    cli("train", *data, *keys, "trainer.max_epochs=3", "output=run").succeeds()
+    shutil.rmtree(read_config("run")["data"]["root"])
+    assert "give input=" in cli("export", "run=run", "output=out").succeeds().out
+    assert read_json("out/export.json")["largest_probability_difference"] < 1e-3
+
+
+def test_a_file_that_disagrees_with_its_run_is_not_kept(cli, phantom_run, monkeypatch):
+    forward = Graph.forward
+    monkeypatch.setattr(Graph, "forward", lambda graph, pixels: forward(graph, pixels) * 0.7)
+    cli("export", f"run={phantom_run}", "output=out").fails("no file was kept")
+    assert not Path("out").exists()
+
+
+def test_what_cannot_be_exported_or_read_is_named(cli, exported):
+    cli("train", "model=mean_mask", *TINY_PHANTOM, "output=floor").succeeds()
+    cli("export", "run=floor").fails("only 2D networks")
+    cli("evaluate", f"run={exported}").fails("evaluate predictions=")
+    save("scan.png", FRAME)
+    Path("cut.onnx").write_bytes(exported.read_bytes()[:999])
+    cli("predict", "run=cut.onnx", "input=scan.png").fails("cut.onnx", "damaged")
+    model = onnx.load(exported)
+    own = next(entry for entry in model.metadata_props if entry.key == "thyroid_dl")
+    own.value = own.value.replace("thyroid_dl.data.views.Resized", "os.mkdir")
+    onnx.save(model, "foreign.onnx")
+    cli("predict", "run=foreign.onnx", "input=scan.png").fails("os.mkdir", "trust=true")

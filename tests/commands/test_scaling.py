@@ -1,0 +1,153 @@
+"""Several processes, jobs, grids, and the path that a GPU takes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import (
+    TINY_GAN,
+    TINY_NETWORK,
+    TINY_PHANTOM,
+    are_equal,
+    disc_folder,
+    read_config,
+    read_csv,
+    read_json,
+    weights,
+)
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from thyroid_dl.commands.launch import Job
+from thyroid_dl.data.resident import ResidentBatches
+from thyroid_dl.models.neural import NeuralSegmenter
+
+BRIEF = (*TINY_PHANTOM, *TINY_NETWORK, "trainer.max_epochs=2")
+
+
+def assert_validated_as_one_process_scores(run):
+    dice = [label["dice"]["mean"] for label in read_json(f"{run}/metrics.json")["labels"].values()]
+    expected = np.mean([value for value in dice if value is not None])
+    assert float(read_csv(f"{run}/history.csv")[-1]["val_dice"]) == pytest.approx(expected, abs=1e-6)
+    assert expected > 0.05
+
+
+@pytest.mark.parametrize("val_cases", [1, 3])
+def test_two_processes_score_an_odd_number_of_cases_as_one_does(cli, val_cases):
+    disc_folder("set", [f"train/T{n}/1" for n in range(15)] + [f"val/V{n}/1" for n in range(val_cases)])
+    keys = ("data=folder", "data.root=set", *TINY_NETWORK, "trainer.max_epochs=5", "data.batch_size=4")
+    assert (
+        "5 × 2 batches on cpu in 2 processes"
+        in cli("train", *keys, "trainer.devices=2", "output=run").succeeds().err
+    )
+    assert_validated_as_one_process_scores("run")
+
+
+def test_a_generator_trains_in_two_processes(cli):
+    keys = ("model=mask_gan", *TINY_PHANTOM, *TINY_GAN, "trainer.max_epochs=2", "trainer.devices=2")
+    cli("train", *keys, "trainer.strategy=ddp", "output=run").succeeds()
+    assert len(read_csv("run/history.csv")) == 2
+
+
+def test_under_torchrun_only_the_first_process_writes_and_the_weights_are_the_same(cli):
+    keys = (*BRIEF, "trainer.devices=2")
+    cli("train", *keys, "output=own").succeeds()
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        "-m",
+        "thyroid_dl",
+    ]
+    subprocess.run([sys.executable, *launcher, "train", *keys], check=True, timeout=300)
+    (run,) = Path("outputs").iterdir()
+    assert are_equal(weights("own"), weights(run))
+
+
+def test_a_job_runs_under_submitits_local_executor(cli):
+    assert "Dice" in cli("train", *BRIEF, "launcher=local", "output=job").succeeds().out
+    cli("train", *BRIEF, "output=here").succeeds()
+    assert are_equal(weights("here"), weights("job"))
+    job = Job("train", Path("job"))
+    assert job.checkpoint().function == job
+
+
+def test_slurm_gets_the_resources_and_a_folder_that_resumes(cli, monkeypatch):
+    Path("bin").mkdir()
+    for name in ("sbatch", "srun"):
+        Path("bin", name).write_text("#!/bin/sh\necho Submitted batch job 42\n")
+        Path("bin", name).chmod(0o755)
+    keys = ("launcher=slurm", "launcher.partition=gpu", "+launcher.sbatch.qos=long", "trainer.devices=2")
+    monkeypatch.setenv("PATH", "nowhere")
+    cli("train", *BRIEF, *keys, "output=run").fails("sbatch")
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}{os.pathsep}{os.defpath}")
+    cli("train", *BRIEF, *keys, "model.view.size=33", "output=run").fails("model.view.size")
+    assert (
+        "Submitted job 42" in cli("train", *BRIEF, *keys, "trainer.num_nodes=3", "output=run").succeeds().out
+    )
+    script = Path("run/jobs/42_submission.sh").read_text()
+    wanted = ("partition=gpu", "qos=long", "nodes=3", "ntasks-per-node=2", "gpus-per-node=2", "signal=USR2")
+    assert all(f"#SBATCH --{option}" in script for option in wanted)
+    assert read_config("run")["trainer"]["num_nodes"] == 3
+
+
+def test_a_grid_trains_each_combination_and_goes_on_after_a_failure(cli):
+    keys = (*TINY_PHANTOM, *TINY_NETWORK[:1], *TINY_NETWORK[2:], "trainer.max_epochs=1")
+    cli("train", "-m", *keys, "seed=0,1", "model.view.size=32,33", "output=grid").fails(
+        "Run 1 failed", "is 33"
+    )
+    rows = read_csv("grid/grid.csv")
+    assert [(row["overrides"], bool(row["val_dice"])) for row in rows] == [
+        (f"seed={seed} model.view.size={size}", size == 32) for seed in (0, 1) for size in (32, 33)
+    ]
+    assert read_config("grid/2")["seed"] == 1
+    Path("grid/2/metrics.json").unlink()
+    cli("train", "resume=grid").fails("Run 1 failed")
+    assert read_csv("grid/grid.csv") == rows
+    cli("train", "--multirun", "seed=range(5000)").fails("limit")
+    cli("train", "-m", "seed=0,1", "model.learning_rat=1").fails("model.learning_rate")
+    cli("evaluate", "-m").fails("-m is for train")
+
+
+class NoReadingOnTheHost(TorchDispatchMode):
+    """These are the operations by which the host waits for a device."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        assert not any(name in str(function) for name in ("_local_scalar_dense", "nonzero", "masked_select"))
+        return function(*arguments, **(keywords or {}))
+
+
+def test_resident_data_learn_and_resume_exactly_and_a_step_never_waits_for_the_device(cli, monkeypatch):
+    step, batches, steps = NeuralSegmenter.training_step, ResidentBatches.__iter__, []
+
+    def watched_batches(loader):
+        with NoReadingOnTheHost():
+            return iter(list(batches(loader)))
+
+    def watched_step(model, *arguments):
+        steps.append(model.global_step)
+        if len(steps) == 30:
+            raise KeyboardInterrupt
+        with NoReadingOnTheHost():
+            return step(model, *arguments)
+
+    data = "data=folder", f"data.root={disc_folder('set', [f'P{n}/1' for n in range(20)])}"
+    keys = (*data, *TINY_NETWORK, "trainer.max_epochs=12", "data.on_device=true")
+    monkeypatch.setattr(NeuralSegmenter, "training_step", watched_step)
+    monkeypatch.setattr(ResidentBatches, "__iter__", watched_batches)
+    cli("train", *keys, "output=whole").succeeds()
+    assert read_json("whole/metrics.json")["labels"]["foreground"]["dice"]["mean"] > 0.8
+    assert cli("train", *keys, "output=stopped").code == 130
+    cli("train", "resume=stopped").succeeds()
+    assert are_equal(weights("whole"), weights("stopped"))
+
+
+def test_a_compiled_network_learns_what_a_plain_one_does(cli):
+    cli("train", *BRIEF, "output=plain").succeeds()
+    cli("train", *BRIEF, "trainer.compile=eager", "output=compiled").succeeds()
+    assert all(torch.allclose(weights("plain")[name], value) for name, value in weights("compiled").items())
+    cli("train", *BRIEF, "trainer.compile=inducter").fails("Did you mean inductor")

@@ -1,0 +1,193 @@
+import os
+import signal
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import optuna
+import psutil
+import pytest
+import yaml
+from support import (
+    TINY_NETWORK,
+    TINY_PHANTOM,
+    Background,
+    are_equal,
+    disc_folder,
+    read_config,
+    read_csv,
+    weights,
+)
+
+from thyroid_dl.commands.config import compose
+from thyroid_dl.commands.overrides import Overrides
+from thyroid_dl.commands.sweep_plan import SweepPlan
+from thyroid_dl.commands.trials import with_values
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.runs.build import build_model, construct, model_labels, without_starting_weights
+from thyroid_dl.runs.space import shipped_spaces
+
+NETWORK = (*TINY_PHANTOM, *(key for key in TINY_NETWORK if "learning_rate" not in key))
+
+
+def space(text, name="space.yaml"):
+    Path(name).write_text(text, encoding="utf-8")
+    return f"sweep={name}"
+
+
+def finished_runs(folder):
+    return len(list(Path(folder).glob("trials/*/metrics.json")))
+
+
+def assert_has_finished(folder, count):
+    rows = read_csv(f"{folder}/trials.csv")
+    assert [row["trial"] for row in rows] == [str(number) for number in range(count)]
+    assert {row["state"] for row in rows} <= {"complete", "pruned"}
+    assert len({row["model.learning_rate"] for row in rows}) == count
+    return rows
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_sweep_killed_halfway_resumes_to_exactly_its_trials(cli, workers):
+    keys = (*NETWORK, "trainer.max_epochs=2", "trainer.check_val_every_n_epoch=1", f"workers={workers}")
+    sweep = Background("sweep", "sweep=unet2d", "trials=12", *keys, "output=a%b?c")
+    sweep.wait_until(Path("a%b?c/trials/006/checkpoints/last.ckpt").exists).kill()
+    assert 5 <= finished_runs("a%b?c") < 12
+    Path("a%b?c").rename("out")
+    cli("sweep", "resume=out", f"workers={workers}").succeeds()
+    rows = assert_has_finished("out", 12)
+    assert finished_runs("out") == 12
+    with closing(sqlite3.connect("out/study.db")) as study:
+        assert study.execute("select count(*) from trials").fetchone() == (12,)
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert all(
+        f"<h2>{title}</h2>\n<img" in page for title in ("History", "Importances", "Parallel coordinates")
+    )
+
+    best = max((row for row in rows if row["state"] == "complete"), key=lambda row: float(row["val_dice"]))
+    cli("train", "config=out/best.yaml", "output=again").succeeds()
+    assert are_equal(weights(f"out/{best['run']}"), weights("again"))
+
+
+def test_a_trial_that_lags_is_pruned_and_more_trials_can_be_asked_for_later(cli):
+    data = "data=folder", f"data.root={disc_folder('set', [f'P{n}/1' for n in range(12)])}"
+    keys = (*data, *NETWORK[3:], "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=3")
+    cli(
+        "sweep",
+        space("model.learning_rate: {low: 1e-9, high: 0.03, log: true}"),
+        "trials=3",
+        *keys,
+        "output=out",
+    ).succeeds()
+    study = optuna.load_study(study_name="space", storage="sqlite:///out/study.db")
+    study.enqueue_trial({"model.learning_rate": 1e-9})
+    with closing(sqlite3.connect("out/study.db")) as database, database:  # As if the first three learnt well.
+        database.execute("update trial_intermediate_values set intermediate_value = 0.99")
+    cli("sweep", "resume=out", "trials=4").succeeds()
+    assert read_csv("out/trials.csv")[3]["state"] == "pruned"
+    assert len(read_csv("out/trials/003/history.csv")) == 3
+
+    cli("sweep", "resume=out", "model.dice_weight=2").fails("model.dice_weight was 1.0")
+    cli("sweep", "resume=out", space("model.learning_rate: [1, 2]")).fails("another space")
+    disc_folder("set", ["P0/2"], first_seed=40)
+    cli("sweep", "resume=out").fails("P0/2 is new")
+
+
+def test_failed_trials_are_recorded_and_the_sweep_goes_on(cli):
+    lines = "model.view.size: [32, 33]\nmodel:\n  learning_rate: {choices: [0.01, 1e30]}\n"
+    keys = (*(key for key in NETWORK if "view.size" not in key), "trainer.max_epochs=2")
+    cli("sweep", space(lines), "trials=6", "seed=1", *keys, "output=out").succeeds()
+    rows = read_csv("out/trials.csv")
+    for row in rows:
+        cause = "is 33" if row["model.view.size"] == "33" else "NaN" * (float(row["model.learning_rate"]) > 1)
+        assert cause in row["error"] and row["state"] == ("failed" if cause else "complete")
+    assert len({row["error"][:12] for row in rows}) == 3
+    cli("sweep", space("model.view.size: [33, 35]"), "trials=2", *keys, "output=bad").fails(
+        "Every trial failed"
+    )
+    assert len(read_csv("bad/trials.csv")) == 2 and not Path("bad/best.yaml").exists()
+
+
+def test_a_trial_that_the_system_kills_is_recorded_and_the_sweep_goes_on(cli):
+    sweep = Background("sweep", "trials=2", *NETWORK, "trainer.max_epochs=8", "output=out")
+    sweep.wait_until(Path("out/trials/000/run.json").exists)
+    log = str(Path("out/trials/000.log").absolute())
+    for process in psutil.Process(sweep.pid).children(recursive=True):
+        if log in [file.path for file in process.open_files()]:
+            os.kill(process.pid, signal.SIGKILL)
+    sweep.outcome().succeeds()
+    killed, second = read_csv("out/trials.csv")
+    assert "memory" in killed["error"] and (killed["state"], second["state"]) == ("failed", "complete")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("model.learning_rat: [1, 2]", "Did you mean model.learning_rate"),
+        ("model.learning_rate: [1, 2]\ntrainer.max_epoch: 3", "trainer.max_epochs"),
+        ("model.learning_rate: {low: 1, hihg: 2}", "hihg"),
+        ("model.learning_rate: {low: 2, high: 1}", "low <= high"),
+        ("model.learning_rate: {low: 0.0, high: 1, log: true}", "low > 0"),
+        ("model.learning_rate: []", "choices"),
+        ("model.learning_rate: [1]\nmodel.learning_rate: [2]", "duplicate key"),
+        ("model.learning_rate: [1, 2", "not valid YAML"),
+        ("model.training.max_epochs: [1, 2]", "trainer.max_epochs"),
+        ("data.split_seed: [1, 2]", "could not be compared"),
+        ("model.network._target_: [os.system]", "a sweep for each"),
+        ("", "varies nothing"),
+    ],
+)
+def test_a_slip_in_a_space_fails_before_any_trial(cli, text, advice):
+    cli("sweep", space(text), "output=out").fails("space.yaml", advice)
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("name", shipped_spaces())
+def test_both_ends_of_a_shipped_space_build(name):
+    typed = Overrides.parse([f"sweep={name}", "experiment=cpu"])
+    plan = SweepPlan.new(compose("sweep", typed.keep(lambda key: key == "sweep")), typed)
+    assert plan.base["model"]["name"] == name
+    for index, end in ((0, "low"), (-1, "high")):
+        values = {
+            key: spec[index if isinstance(spec, list) else end] for key, spec in plan.space.varied.items()
+        }
+        config = with_values(plan.base, values)
+        construct(config["augment"], "augment")
+        build_model(
+            without_starting_weights(config["model"]), model_labels(config["model"], Labels({"thyroid": 1}))
+        )
+
+
+def test_a_baseline_is_swept_in_a_journal_and_a_key_of_the_command_stays_put(cli):
+    keys = (
+        "model=acwe",
+        *TINY_PHANTOM,
+        "+model.parameters.median_size=5",
+        "trials=2",
+        "storage=shared/study.log",
+    )
+    cli("sweep", *keys, "output=out").succeeds()
+    best = yaml.safe_load(Path("out/best.yaml").read_text())["model"]["parameters"]
+    assert best["median_size"] == 5
+    assert str(best["iterations"]) in [
+        row["model.parameters.iterations"] for row in read_csv("out/trials.csv")
+    ]
+    cli("sweep", *keys, "trials=3", "output=second").succeeds()
+    assert (finished_runs("second"), len(read_csv("second/trials.csv"))) == (1, 3)
+    cli("sweep", *keys, "seed=4", "output=third").fails("another sweep's", "seed was 0")
+    assert not Path("third").exists()
+
+
+def test_two_workers_share_a_study_through_postgresql_and_no_password_is_saved(cli, postgres):
+    keys = (*NETWORK, "trainer.max_epochs=2", "trials=6", f"storage={postgres}")
+    workers = [Background("sweep", *keys, f"output=worker{number}") for number in (1, 2)]
+    printed = "".join(outcome.out + outcome.err for outcome in (one.outcome().succeeds() for one in workers))
+    assert finished_runs("worker1") + finished_runs("worker2") == 6
+    assert min(finished_runs("worker1"), finished_runs("worker2")) >= 1
+    printed += cli("sweep", "resume=worker1").fails("password").err
+    printed += cli("sweep", "resume=worker1", f"storage={postgres}").succeeds().out
+    assert_has_finished("worker1", 6)
+    stored = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert "s3cret" not in printed and b"s3cret" not in stored
+    assert read_config("worker1")["storage"].startswith("postgresql+psycopg://sweeper@127.0.0.1")
+    cli("sweep", *keys, "launcher=slurm").fails("PGPASSWORD")

@@ -1,0 +1,52 @@
+import numpy as np
+import torch
+from support import disc_case
+from torch import nn
+
+from thyroid_dl.data.close_ups import close_up_windows
+from thyroid_dl.data.views import Resized
+from thyroid_dl.geometry.labels import Labels
+from thyroid_dl.geometry.scan import Scan
+from thyroid_dl.models.resizing import ResizingSegmenter
+
+
+def in_margins(picture):
+    return np.pad(picture, ((10, 4), (7, 21)))
+
+
+def test_each_main_piece_gets_a_window_that_holds_it_but_a_speck_or_a_whole_frame_does_not():
+    region = np.zeros((100, 150), bool)
+    region[10:30, 0:20] = region[60:70, 100:120] = region[90, 5] = True
+    assert [region[window].sum() for window in close_up_windows(region)] == [400, 200]
+    assert close_up_windows(~region) == close_up_windows(region & False) == []
+
+
+def test_training_sees_the_field_and_then_each_object_larger():
+    image, disc = disc_case(1, (96, 128))
+    view = Resized(32, crop_to_field=True, close_ups=True)
+    (whole, whole_mask), (_, close_mask) = view.prepare(
+        Scan(in_margins(image / np.float32(255))), in_margins(disc)
+    )
+    assert np.array_equal(whole, view.resize(image / np.float32(255)))
+    assert close_mask.mean() > 2 * whole_mask.mean()
+
+
+def test_one_bright_thing_in_the_dark_is_not_taken_for_the_field():
+    pixels = np.zeros((100, 100), np.float32)
+    pixels[10:30, 10:30] = np.random.default_rng(0).uniform(0.5, 1, (20, 20))
+    assert pixels[Resized(32, crop_to_field=True).window(pixels)].shape == pixels.shape
+
+
+def test_a_second_pass_sharpens_an_outline_and_answers_land_where_the_field_is():
+    rows, columns = np.indices((200, 300))
+    disc = np.hypot(rows - 70, (columns - 210) / 2) < 12
+    brighter = nn.Conv2d(1, 1, 1)
+    brighter.load_state_dict({"weight": torch.full((1, 1, 1, 1), 3.0), "bias": torch.tensor([-3.0])})
+    errors = []
+    for close_ups in (False, True):
+        view = Resized(32, crop_to_field=True, close_ups=close_ups)
+        model = ResizingSegmenter(labels=Labels({"nodule": 1}), network=brighter, view=view, learning_rate=0)
+        found = model.eval().label_map(Scan(in_margins(0.2 + 0.6 * disc).astype(np.float32))) == 1
+        assert found[in_margins(disc)].all()
+        errors.append((found != in_margins(disc)).sum())
+    assert errors[1] < 0.7 * errors[0]
