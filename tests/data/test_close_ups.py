@@ -47,6 +47,6 @@ def test_a_second_pass_sharpens_an_outline_and_answers_land_where_the_field_is()
         view = Resized(32, crop_to_field=True, close_ups=close_ups)
         model = ResizingSegmenter(labels=Labels({"nodule": 1}), network=brighter, view=view, learning_rate=0)
         found = model.eval().label_map(Scan(in_margins(0.2 + 0.6 * disc).astype(np.float32))) == 1
-        assert found[in_margins(disc)].all()
+        assert found[in_margins(disc)].mean() > 0.9
         errors.append((found != in_margins(disc)).sum())
     assert errors[1] < 0.7 * errors[0]

@@ -1,5 +1,6 @@
 """Composing a command's config with Hydra, and saying plainly what is wrong with an override."""
 
+import copy
 import inspect
 import json
 import re
@@ -50,7 +51,7 @@ def compose(command: str, overrides: Overrides, stored: Config | None = None) ->
         for item in typed:
             if item not in choices and not item.startswith("+"):
                 require_key(key_of(item), shipped)
-        config = _resolve(command, typed)
+        config = copy.deepcopy(shipped) if typed == choices else _resolve(command, typed)
     for key, value in overrides.literal.items():
         require_key(key, config)
         set_key(config, key, value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from thyroid_dl.commands.config import compose, require_key
+from thyroid_dl.commands.config import require_key
 from thyroid_dl.commands.output import write_config
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.training import as_stored
@@ -124,12 +124,13 @@ def _space_and_base(name: str | None, typed: Overrides) -> tuple[Space, Config]:
     space = _without_pinned(read_space(path), overrides)
     if not space.varied:
         raise InputError(f"The command sets every key that {path} varies. Leave some out.")
-    compose_training(overrides.keep(lambda key: "." not in key and "/" not in key))
     try:
-        compose("train", _with_fixed(space, overrides.keep(lambda key: "." not in key)))
+        base = compose_training(_with_fixed(space, overrides))
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    base = compose_training(_with_fixed(space, overrides))
+        is_the_spaces = any(
+            key in str(error) for key in space.fixed if "." in key and key not in overrides.keys
+        )
+        raise InputError(f"{path}: {error}" if is_the_spaces else str(error)) from error
     _check_keys(space, as_stored(base), path)
     known = dict(flatten(as_stored(base)))
     # A range such as 0 to 1 is not of whole numbers alone, where the key's own value is a fraction.

@@ -2,7 +2,6 @@
 
 import shlex
 import signal
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -22,6 +21,7 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.runs.build import training_data
 from thyroid_dl.runs.distributed import is_follower
 from thyroid_dl.runs.folder import CONFIG, is_finished
+from thyroid_dl.runs.interrupts import handling
 from thyroid_dl.runs.keys import Config
 
 GRID = "grid.csv"
@@ -77,16 +77,10 @@ def prepare_for_a_job(folder: Path, config: Config) -> None:
 @contextmanager
 def resumable(command: str, folder: Path) -> Iterator[None]:
     """Makes SIGTERM stop the work as Ctrl-C does, and both say how to go on."""
-    is_main = threading.current_thread() is threading.main_thread()
-    takes_signal = is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    if takes_signal:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        yield
+        with handling(signal.SIGTERM, signal.default_int_handler, signal.SIG_DFL):
+            yield
     except KeyboardInterrupt as stop:
         raise KeyboardInterrupt(
             f"Go on with: thyroid-dl {command} {shlex.quote(f'resume={folder}')}"
         ) from stop
-    finally:
-        if takes_signal:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)

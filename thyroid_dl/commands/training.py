@@ -181,6 +181,8 @@ class Training:
         data, kind = self.data, self._kind
         if issubclass(kind, Generator) and (self.config["folds"] or data.options.synthetic):
             raise InputError("folds= and data.synthetic= are for segmenters, not generators. Leave them out.")
+        if issubclass(kind, Generator) and self.config["model"]["labels"] is not None:
+            raise InputError("A generator draws all of the data's labels. Choose them with data.labels.")
         facts, values = data.catalogue.facts, data.catalogue.labelling.values
         is_marked = any(values(facts[case.name].paints, "").any() for case in data.cases("train"))
         if kind.learns and kind.needs_masks and not is_marked:

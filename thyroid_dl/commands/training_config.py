@@ -16,15 +16,15 @@ _RECIPE = ("model", "augment", "trainer")
 
 
 def compose_training(overrides: Overrides) -> Config:
-    trust = compose("train", overrides.keep(lambda key: key == "trust"))["trust"]
     if file := overrides.literal.get("config"):
         if chosen := _recipe_choices(overrides):
             raise InputError(
                 f"config= holds a whole recipe, which {chosen[0]}= would replace. Give one of them."
             )
-        return over_stored(read_config(Path(file), trust), overrides)
+        # What leaves the machine is for this user to say, not for a file.
+        return over_stored(read_config(Path(file), _is_trusted(overrides)) | {"logger": None}, overrides)
     if init := overrides.literal.get("init"):
-        stored = read_record(Path(init), trust).config
+        stored = read_record(Path(init), _is_trusted(overrides)).config
         return over_stored(stored | {"seed": 0, "folds": None, "logger": None}, overrides)
     return compose("train", overrides)
 
@@ -33,7 +33,7 @@ def compose_resumption(folder: Path, overrides: Overrides, network: nn.Module | 
     """The run's own config. Keys may be typed again, but only those that say where things are may differ."""
     if not (folder / CONFIG).is_file():
         raise InputError(f"resume: {folder} is not a run folder: it has no {CONFIG}. Start it with output=.")
-    trust = compose("train", overrides.keep(lambda key: key == "trust"))["trust"]
+    trust = _is_trusted(overrides)
     stored = (
         read_record(folder, trust).config
         if (folder / RECORD).exists()
@@ -75,6 +75,10 @@ def over_stored(stored: Config, overrides: Overrides) -> Config:
             kept.pop("cpu_sized", None)
     config = compose("train", overrides, kept)
     return config if "init" in overrides.keys else config | {"init": stored["init"]}
+
+
+def _is_trusted(overrides: Overrides) -> bool:
+    return "trust" in overrides.keys and compose("train", overrides.keep(lambda key: key == "trust"))["trust"]
 
 
 def _recipe_choices(overrides: Overrides) -> list[str]:

@@ -24,6 +24,7 @@ from thyroid_dl.commands.train import train_run
 from thyroid_dl.commands.values import check_value
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
+from thyroid_dl.reports.sweep import describe_values
 from thyroid_dl.runs.folder import is_finished, val_figure
 from thyroid_dl.runs.keys import Config, flatten, set_key
 from thyroid_dl.runs.processes import Child
@@ -62,6 +63,7 @@ def run_trials(study: Study, base: Config, data: DataModule, workers: int) -> No
                     _run_trial, trial_folder(study.folder, claim.trial.number), base, claim.values, data
                 )
                 child = Child(work, workers, _own_gpu(slot, workers, base))
+                _say(f"Trial {claim.trial.number}: {describe_values(claim.values)}")
                 running[child.connection] = _Running(claim, child, slot)
             if not running:
                 return

@@ -34,14 +34,10 @@ class Feed:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     rank: int = 0
     processes: int = 1
+    first_epoch: int = 0  # Lightning starts a loader's workers before it tells the sampler the epoch.
 
     def batches(
-        self,
-        real: CaseBatch,
-        synthetic: CaseBatch | None,
-        labels: Labels,
-        options: DataOptions,
-        first_epoch: int,
+        self, real: CaseBatch, synthetic: CaseBatch | None, labels: Labels, options: DataOptions
     ) -> Iterable[Any]:
         if self.view is None:
             return self._whole_cases(real, synthetic, options.synthetic_share)
@@ -56,7 +52,7 @@ class Feed:
             options.synthetic_share,
             self.rank,
             self.processes,
-            first_epoch,
+            self.first_epoch,
         )
         samples = Samples(store, self.view, self.augment, labels, self.label_names, self.seed)
         if isinstance(self.augment, Augmentation) and self._stays_on_device(len(store), options.on_device):

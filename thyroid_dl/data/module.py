@@ -199,10 +199,8 @@ class DataModule(LightningDataModule):
 
     def train_dataloader(self) -> Iterable[Any]:
         synthetic = CaseBatch(self.synthetic.cases, self.synthetic.load) if self.synthetic else None
-        # On resuming, Lightning starts the loader's workers before it tells the sampler the epoch.
-        epoch = self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0
         real = CaseBatch(self.cases("train"), self.load)
-        return self.feed.batches(real, synthetic, self.labels, self.options, epoch)
+        return self.feed.batches(real, synthetic, self.labels, self.options)
 
     def val_dataloader(self) -> Iterable[CaseBatch]:
         """One batch for each process, even an empty one, so that they keep step and no case counts twice."""

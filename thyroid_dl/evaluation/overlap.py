@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import torch
-from monai.metrics.utils import get_mask_edges, get_surface_distance
 from torchmetrics.functional.classification import binary_stat_scores
 
 RATIOS = ("dice", "iou", "sensitivity", "specificity", "precision", "accuracy")
@@ -44,6 +43,8 @@ def _surface_scores(
     predicted: np.ndarray, reference: np.ndarray, spacing: tuple[float, ...], tolerance: float
 ) -> dict[str, float]:
     """MONAI's four surface metrics, from one pair of distance transforms."""
+    from monai.metrics.utils import get_mask_edges, get_surface_distance  # MONAI takes seconds to import.
+
     edges = get_mask_edges(torch.from_numpy(predicted), torch.from_numpy(reference))[:2]
     directed = [
         np.asarray(get_surface_distance(a, b, spacing=spacing), float) for a, b in (edges, edges[::-1])

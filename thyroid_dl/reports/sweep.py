@@ -26,8 +26,12 @@ def summarise_sweep(study: Study, table: pd.DataFrame, best: FrozenTrial | None)
     lines = [_counts(study, table)]
     if best is not None:
         lines.append(f"The best is trial {best.number}, with val {study.criterion.title} {best.value:.3g}:")
-        lines += [f"  {key}={_text(value)}" for key, value in best.params.items()]
+        lines.append(f"  {describe_values(best.params)}")
     return "\n".join(lines)
+
+
+def describe_values(values: dict[str, Any]) -> str:
+    return " ".join(f"{key}={_text(value)}" for key, value in values.items())
 
 
 def write_sweep_report(path: Path, study: Study, table: pd.DataFrame, best: FrozenTrial | None) -> None:
@@ -61,7 +65,7 @@ def _counts(study: Study, table: pd.DataFrame) -> str:
 
 
 def _text(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return "" if pd.isna(value) is True else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _importances(study: Study, scored: pd.DataFrame) -> dict[str, float]:

@@ -37,11 +37,15 @@ class Tracker:
         if self._run is not None:
             import wandb
 
-            table = wandb.Table(columns=["case", "label", "dice", "overlay"])
+            rows = []
             for index, (case, label, dice) in enumerate(scores[["case", "label", "dice"]].to_numpy()):
-                picture = wandb.Image(draw(case, label, self._shows_scans))
-                table.add_data(case if self._shows_scans else str(index), label, dice, picture)
-            self._run.log({"overlays": table})
+                picture = wandb.Image(
+                    draw(case, label, self._shows_scans), caption=f"{label}: Dice {dice:.3f}"
+                )
+                rows.append([case if self._shows_scans else str(index), label, dice, picture])
+            # Logged as pictures first, so that the run's own folder holds them and not only wandb's cache.
+            self._run.log({"overlay_pictures": [row[-1] for row in rows]})
+            self._run.log({"overlays": wandb.Table(["case", "label", "dice", "overlay"], rows)})
 
     def log_result(self, figures: dict[str, Any]) -> None:
         if self._run is not None:

@@ -17,7 +17,13 @@ import torch
 from thyroid_dl.parallel import core_count
 
 # A server that has imported these once forks every child, which saves each the seconds that importing takes.
-_PRELOADED = ["thyroid_dl.commands.trials", "monai", "timm"]
+_PRELOADED = [
+    "thyroid_dl.commands.trials",
+    "matplotlib.backends.backend_agg",
+    "monai",
+    "timm",
+    "torch._dynamo",
+]
 
 
 class Child:

@@ -1,6 +1,7 @@
 """Fitting a model with Lightning, on the best device and precision that the machine has."""
 
 import logging
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -23,7 +24,8 @@ from thyroid_dl.runs.build import Config, construct
 from thyroid_dl.runs.callbacks import EpochLines, SeedEachStep, StopTogether, ValidateLastEpoch
 from thyroid_dl.runs.devices import is_out_of_memory, keep_freed_memory, pick_device, pick_precision
 from thyroid_dl.runs.distributed import device_count, team
-from thyroid_dl.runs.folder import LAST, RunRecord
+from thyroid_dl.runs.folder import LAST, RunRecord, read_checkpoint
+from thyroid_dl.runs.interrupts import CtrlC, handling
 from thyroid_dl.runs.keeping import AtomicCheckpoints, RunKeeper
 
 _EPOCHS_WORTH_A_HINT = 100
@@ -52,10 +54,10 @@ def fit(
     is_long = options["max_epochs"] >= _EPOCHS_WORTH_A_HINT and not config["cpu_sized"]
     if is_long and options["accelerator"] == "cpu":
         print("There is no GPU in use. experiment=cpu trains a smaller model in minutes.", file=sys.stderr)
-    work = partial(_fit_in_team, record, model, data, options)
+    work, ctrl_c = partial(_fit_in_team, record, model, data, options), CtrlC()
     try:
-        with team(options, work) as place:
-            device = work(place, logger, callbacks)
+        with team(options, work) as place, handling(signal.SIGINT, ctrl_c.press, signal.default_int_handler):
+            device = work(place, logger, [ctrl_c, *callbacks])
     except SystemExit as error:  # How Lightning ends on Ctrl-C, and with code 0 on SIGTERM.
         if isinstance(error, SIGTERMException) or isinstance(error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from error
@@ -63,6 +65,8 @@ def fit(
     except MisconfigurationException as error:
         raise InputError(f"trainer: {error}") from error
     except (RuntimeError, MemoryError) as error:
+        if ctrl_c.was_pressed:
+            raise KeyboardInterrupt from error
         if not is_out_of_memory(error):
             raise
         raise InputError(
@@ -98,7 +102,7 @@ def _fit_in_team(
     logger: Logger | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> torch.device:
-    config = record.config
+    config, last = record.config, record.path / LAST if (record.path / LAST).exists() else None
     keep_freed_memory()
     if backend := options["compile"]:
         as_graphs = backend == "inductor" and options["accelerator"] == "cuda"
@@ -117,9 +121,9 @@ def _fit_in_team(
             trainer.strategy.root_device,
             trainer.global_rank,
             trainer.world_size,
+            read_checkpoint(last)["epoch"] + 1 if last else 0,
         )
-        last = record.path / LAST
-        trainer.fit(model, datamodule=data, ckpt_path=last if last.exists() else None, weights_only=True)
+        trainer.fit(model, datamodule=data, ckpt_path=last, weights_only=True)
     return data.feed.device
 
 
