@@ -111,10 +111,11 @@ def test_pairs_that_would_leak_are_refused(cli, discs, mask_gan, pairs):
     keys = (*discs, *TINY_NETWORK, "output=run")
     cli("train", *keys, f"data.synthetic={pairs}", "data.split_seed=3").fails("fitted on", "subject P")
     cli("train", *keys, f"data.synthetic={pairs}", "folds=2").fails("fitted on", "subject P")
+    cli("train", *keys, f"data.synthetic={pairs}", "data.train_fraction=0.5").fails("train_fraction")
     root = discs[1].removeprefix("data.root=")
     cli("train", *keys, f"data.synthetic={root}").fails("synthetic.json")
     cli("generate", f"run={mask_gan}", f"masks={root}/masks", "output=of_all").succeeds()
-    cli("train", *keys, "data.synthetic=of_all").fails("masks of 16 val or test cases")
+    cli("train", *keys, "data.synthetic=of_all").fails("masks of 16 held-out cases")
     assert not Path("run").exists()
 
 

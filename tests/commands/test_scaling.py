@@ -1,17 +1,20 @@
 """Several processes, jobs, grids, and the path that a GPU takes."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from support import (
     TINY_GAN,
     TINY_NETWORK,
     TINY_PHANTOM,
+    Background,
     are_equal,
     disc_folder,
     read_config,
@@ -21,7 +24,6 @@ from support import (
 )
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from thyroid_dl.commands.launch import Job
 from thyroid_dl.data.resident import ResidentBatches
 from thyroid_dl.models.neural import NeuralSegmenter
 
@@ -68,12 +70,18 @@ def test_under_torchrun_only_the_first_process_writes_and_the_weights_are_the_sa
     assert are_equal(weights("own"), weights(run))
 
 
-def test_a_job_runs_under_submitits_local_executor(cli):
-    assert "Dice" in cli("train", *BRIEF, "launcher=local", "output=job").succeeds().out
-    cli("train", *BRIEF, "output=here").succeeds()
+def test_a_job_that_is_told_its_time_is_up_is_requeued_and_loses_nothing(cli):
+    keys = (*BRIEF, "trainer.max_epochs=20")
+    submitter = Background("train", *keys, "launcher=local", "output=job")
+    submitter.wait_until(Path("job/checkpoints/last.ckpt").exists)
+    for process in psutil.Process(submitter.pid).children(recursive=True):
+        if "submitit.core._submit" in process.cmdline():
+            process.send_signal(signal.SIGUSR2)
+    printed = submitter.outcome().succeeds().out
+    assert "Resuming at step" in printed and "Dice" in printed
+    assert "Requeued job" in next(Path("job/jobs").glob("*.out")).read_text()
+    cli("train", *keys, "output=here").succeeds()
     assert are_equal(weights("here"), weights("job"))
-    job = Job("train", Path("job"))
-    assert job.checkpoint().function == job
 
 
 def test_slurm_gets_the_resources_and_a_folder_that_resumes(cli, monkeypatch):

@@ -5,7 +5,12 @@ from pathlib import Path
 from torch import nn
 
 from thyroid_dl.commands.config import Config, compose
-from thyroid_dl.commands.models import compose_without_data, open_run, require_one_of, unfitted_model
+from thyroid_dl.commands.models import (
+    compose_without_data,
+    open_segmenting_run,
+    require_one_of,
+    unfitted_model,
+)
 from thyroid_dl.commands.output import free_output, writing_to
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
@@ -16,22 +21,17 @@ from thyroid_dl.io.files import without_nan
 from thyroid_dl.models.answering import ModelMethod
 from thyroid_dl.reports.summary import summarise_scores
 from thyroid_dl.runs.build import build_data
-from thyroid_dl.runs.folder import HISTORY
+from thyroid_dl.runs.folder import HISTORY, Run
 
 
 def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     config = compose_without_data("evaluate", overrides)
     require_one_of(config, "run", "model", "predictions")
     output = free_output(config, "evaluate")
-    trained = open_run(config["run"], config, network) if config["run"] else None
-    segmenter = trained.segmenter if trained else None
+    trained = open_segmenting_run(config["run"], config, network) if config["run"] else None
     config = compose("evaluate", overrides, {"data": trained.config["data"]} if trained else None)
     bench = Bench.choose(config, build_data(config["data"]), [trained] if trained else [])
-    name, method = (
-        (trained.config["model"]["name"], bench.method(segmenter))
-        if trained and segmenter
-        else _method(config, bench)
-    )
+    name, method = _method(config, bench, trained)
     with writing_to(output, config):
         evaluation = bench.score(name, method, output / "masks")
         bench.write(evaluation, output, output / "masks", trained.path / HISTORY if trained else None)
@@ -39,7 +39,9 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     return Result(output, summary, without_nan(evaluation.metrics), evaluation.cases)
 
 
-def _method(config: Config, bench: Bench) -> tuple[str, ModelMethod | SavedMasks]:
+def _method(config: Config, bench: Bench, trained: Run | None) -> tuple[str, ModelMethod | SavedMasks]:
+    if trained is not None:
+        return trained.config["model"]["name"], bench.method(trained.segmenter)
     if isinstance(config["predictions"], list):
         raise InputError("evaluate takes one folder of predictions. To score several, use compare.")
     if config["predictions"] is not None:

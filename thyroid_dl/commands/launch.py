@@ -73,9 +73,9 @@ def submit(jobs: Sequence[Job], launcher: dict[str, Any], trainer: dict[str, Any
 
 
 def _resources(launcher: dict[str, Any], trainer: dict[str, Any], devices_in_task: int) -> dict[str, Any]:
-    if launcher["executor"] == "local":
-        return {}
     gpus = {} if trainer["accelerator"] == "cpu" else {"gpus_per_node": trainer["devices"]}
+    if launcher["executor"] == "local":
+        return gpus if import_module("torch").cuda.is_available() else {}
     return gpus | {
         "cpus_per_task": launcher["cpus_per_device"] * devices_in_task,
         "mem_gb": launcher["memory_gb"],

@@ -38,6 +38,13 @@ def open_run(path: str | Path, config: Config, network: nn.Module | None = None)
     return run
 
 
+def open_segmenting_run(path: str | Path, config: Config, network: nn.Module | None = None) -> Run:
+    """A generator's run is refused here, before any data are read."""
+    run = open_run(path, config, network)
+    run.segmenter.eval()
+    return run
+
+
 def open_segmenter(config: Config, network: nn.Module | None) -> Segmenter:
     """That of `run=`: a run folder, or a file that `export` wrote."""
     path = Path(config["run"])

@@ -83,11 +83,13 @@ class DataModule(LightningDataModule):
     @cached_property
     def split_cases(self) -> list[Case]:
         """Every case with its split: as given, with whatever is not given drawn by subject."""
-        cases, options = self._drawn_splits(), self.options
-        if options.train_fraction == 1:
+        return self._cut_to_fraction(self._drawn_splits())
+
+    def _cut_to_fraction(self, cases: list[Case]) -> list[Case]:
+        if (fraction := self.options.train_fraction) == 1:
             return cases
         self._require_subjects("data.train_fraction")
-        return splits.keep_fraction(cases, self._duplicates, options.train_fraction, options.split_seed)
+        return splits.keep_fraction(cases, self._duplicates, fraction, self.options.split_seed)
 
     def _drawn_splits(self) -> list[Case]:
         cases, options = self.listed_cases, self.options
@@ -128,9 +130,8 @@ class DataModule(LightningDataModule):
         """Keep a run's own splits for data that give none, even if cases have been added since."""
         if self.has_given_splits:
             return
-        placed = seen.place(self.catalogue, self.listed_cases)
-        self.listed_cases = placed
-        self.split_cases = [case for case in placed if case.split]
+        self.listed_cases = splits.with_unused_in_train(seen.place(self.catalogue, self.listed_cases))
+        self.split_cases = self._cut_to_fraction([case for case in self.listed_cases if case.split])
 
     def extend_splits(self, placed: Sequence[Case]) -> None:
         """Leave the cases where a run had them, and draw splits for the subjects who have joined since."""
@@ -139,8 +140,7 @@ class DataModule(LightningDataModule):
         joined = [case for case in placed if case.split is None]
         drawn = splits.hold_out(joined, self._duplicates, self._shares, self.options.split_seed)
         by_name = {case.name: case for case in drawn}
-        placed = [by_name.get(case.name, case) for case in placed]
-        self.listed_cases = [replace(c, split="train") if c.split == splits.UNUSED else c for c in placed]
+        self.listed_cases = splits.with_unused_in_train([by_name.get(case.name, case) for case in placed])
         vars(self).pop("split_cases", None)
 
     def folds(self, count: int) -> dict[str, int]:
@@ -177,7 +177,7 @@ class DataModule(LightningDataModule):
         """What generators saw, whose pictures a model would learn from. A leak through them is refused."""
         seen = list(self.origin.seen) if self.origin else []
         if self.synthetic:
-            held_out = self.cases("val") + self.cases("test")
+            held_out = [case for case in self.split_cases if case.split != "train"]
             self.synthetic.refuse_leaks(self.seen(self.listed_cases), self.catalogue, held_out)
             seen += self.synthetic.origin.seen
         return seen

@@ -138,6 +138,10 @@ def keep_fraction(
     return [replace(case, split=UNUSED) if case.name in cut else case for case in cases]
 
 
+def with_unused_in_train(cases: Sequence[Case]) -> list[Case]:
+    return [replace(case, split="train") if case.split == UNUSED else case for case in cases]
+
+
 def draw_folds(
     pool: Sequence[Case], duplicates: Sequence[Duplicate], folds: int, seed: int
 ) -> dict[str, int]:

@@ -57,12 +57,13 @@ class SyntheticPairs:
         leaks = [leak for seen in self.origin.seen for leak in seen.fitted_on(now, catalogue, held_out)]
         if leaks:
             raise InputError(
-                f"data.synthetic: the generator of {self.folder} was fitted on these, which are in val or "
-                f"test here. Train it on these data's train split alone:{bullet_list(leaks)}"
+                f"data.synthetic: the generator of {self.folder} was fitted on these, which here are in val "
+                "or test, or cut by data.train_fraction. Train it with the same data keys:"
+                + bullet_list(leaks)
             )
         given = set(self.origin.given_masks)
         if used := [case.name for case in held_out if catalogue.facts[case.name].mask_digest in given]:
             raise InputError(
-                f"data.synthetic: {self.folder} was drawn for the masks of {len(used)} val or test cases, "
+                f"data.synthetic: {self.folder} was drawn for the masks of {len(used)} held-out cases, "
                 f"such as {used[0]}. Generate it again without them in masks=."
             )

@@ -2,6 +2,7 @@
 
 import io
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from thyroid_dl.io.files import write_bytes
 from thyroid_dl.io.tables import write_table
 from thyroid_dl.models.model import TRAIN_LOSS
 from thyroid_dl.runs.folder import BEST, HISTORY, LAST
+
+_QUICK_SECONDS = 0.3
+_MOST_SHARE_OF_TIME = 0.05
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
@@ -39,6 +43,7 @@ class RunKeeper(Checkpoint):
         self._keeps_last = keeps_last
         self._history: list[dict[str, float]] = []
         self._score = math.nan
+        self._next_save = 0.0
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": self._history}
@@ -54,11 +59,21 @@ class RunKeeper(Checkpoint):
         if TRAIN_LOSS in trainer.callback_metrics:
             self._record_epoch(trainer, pl_module)
         scores = [epoch[criterion.key] for epoch in self._history if not math.isnan(epoch[criterion.key])]
-        if self._keeps_last or not scores or self._score == max(scores, key=criterion.merit):
+        takes_latest, is_due = self._keeps_last or not scores, self._is_due(trainer)
+        if is_due if takes_latest else self._score == max(scores, key=criterion.merit):
             best = {"state_dict": pl_module.state_dict(), "epoch": trainer.current_epoch + 1}
             trainer.strategy.save_checkpoint(best, self._folder / BEST)
         self._score = math.nan
-        trainer.save_checkpoint(self._folder / LAST, weights_only=False)
+        if is_due:
+            started = time.monotonic()
+            trainer.save_checkpoint(self._folder / LAST, weights_only=False)
+            seconds = time.monotonic() - started
+            self._next_save = started + (seconds / _MOST_SHARE_OF_TIME if seconds > _QUICK_SECONDS else 0)
+
+    def _is_due(self, trainer: Trainer) -> bool:
+        """On a GPU, an epoch of a small set may take less time than its checkpoint does."""
+        is_last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        return trainer.strategy.broadcast(is_last or time.monotonic() >= self._next_save)
 
     def _record_epoch(self, trainer: Trainer, model: Any) -> None:
         epoch = trainer.current_epoch + 1

@@ -32,7 +32,8 @@ class Child:
     def __init__(
         self, work: Callable[[Connection], None], sharing: int, environment: Mapping[str, str] | None = None
     ) -> None:
-        can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+        # CUDA, and macOS's own libraries, do not survive a fork once an import has woken them.
+        can_fork = sys.platform == "linux" and not torch.cuda.is_available()
         context: Any = multiprocessing.get_context("forkserver" if can_fork else "spawn")
         context.set_forkserver_preload(_PRELOADED)
         self.connection, childs_end = context.Pipe()
