@@ -32,7 +32,7 @@ from thyroid_dl.runs.folder import Run
 
 _DEFAULT_COUNT = 100
 _MOST_SAMPLES = 1_000_000
-_SHOWN = 24
+_SHOWN, _CLOSEST_SHOWN = 24, 9
 _COLUMNS = [
     "case",
     "image",
@@ -120,7 +120,9 @@ class _Written:
         self.withheld = 0
 
     def add(self, checked: Checked) -> None:
-        self._closest = heapq.nlargest(_SHOWN // 3, [*self._closest, checked], key=lambda one: one.similarity)
+        self._closest = heapq.nlargest(
+            _CLOSEST_SHOWN, [*self._closest, checked], key=lambda one: one.similarity
+        )
         if checked.is_withheld:
             self.withheld += 1
             return

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pytorch_lightning import seed_everything
 from torch import nn
 
@@ -70,10 +69,12 @@ def finish_generator(record: RunRecord, model: Generator, tracker: Tracker) -> R
     untrained: Any = build_model(without_starting_weights(record.config["model"]), record.labels)
     untrained.features, untrained.reference = model.features, model.reference
     pictures = len(model.reference.val_features)
-    is_measurable = min(pictures, model.val_samples) >= FEWEST_FOR_KID
+    after, before = (one.kids(FEWEST_FOR_KID) for one in (model, untrained.to(model.device).eval()))
     figures = {
-        "kid": model.val_kid() if is_measurable else np.nan,
-        "untrained_kid": untrained.to(model.device).eval().val_kid() if is_measurable else np.nan,
+        "kid": after["val"],
+        "untrained_kid": before["val"],
+        "kid_against_train": after["train"],
+        "untrained_kid_against_train": before["train"],
     }
     about = {"method": record.config["model"]["name"], "split": "val", "pictures": pictures}
     metrics = without_nan(

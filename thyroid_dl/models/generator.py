@@ -89,14 +89,19 @@ class Generator(Model):
         keys = [(_VALIDATION_SEED, index) for index in range(count)]
         return [one for start in range(0, count, BATCH) for one in self.sample(keys[start : start + BATCH])]
 
-    def val_kid(self) -> float:
-        """NaN where val has a single picture."""
-        if min(len(self.reference.val_features), self.val_samples) < 2:
-            return np.nan
+    def kids(self, fewest_pictures: int) -> dict[str, float]:
+        """Of the fixed samples, against val and against train. NaN where either set has too few pictures."""
         measured = Measured(self.features.describe)
         for sample in self.fixed_samples(self.val_samples):
             measured.add(sample.pixels)
-        return kid(self.reference.val_features, measured.features())
+        drawn, real = (
+            measured.features(),
+            {"val": self.reference.val_features, "train": self.reference.train_features},
+        )
+        return {
+            split: kid(features, drawn) if min(len(features), len(drawn)) >= fewest_pictures else np.nan
+            for split, features in real.items()
+        }
 
     def validation_step(self, batch: Any, batch_index: int) -> None:
-        self.log(VAL_KID.key, self.val_kid(), batch_size=1)
+        self.log(VAL_KID.key, self.kids(fewest_pictures=2)["val"], batch_size=1)

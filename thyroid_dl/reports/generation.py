@@ -35,8 +35,11 @@ def summarise_generator(metrics: Mapping[str, Any]) -> str:
     lead = f"{metrics['method']} against the val split's {counted(metrics['pictures'], 'picture')}"
     if metrics["kid"] is None:
         return f"{lead}: no KID, which needs {FEWEST_FOR_KID} real pictures and as many samples."
-    trained, untrained = _figure(metrics["kid"]), _figure(metrics["untrained_kid"])
-    return f"{lead}: KID {trained}, where an untrained generator has {untrained}"
+    kid = {key: _figure(value) for key, value in metrics.items() if "kid" in key}
+    return (
+        f"{lead}: KID {kid['kid']}, where an untrained generator has {kid['untrained_kid']}. "
+        f"Against train: {kid['kid_against_train']} and {kid['untrained_kid_against_train']}."
+    )
 
 
 def write_generator_report(path: Path, metrics: Mapping[str, Any], grid: np.ndarray, history: Path) -> None:
