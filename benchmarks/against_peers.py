@@ -2,8 +2,8 @@
 
     python benchmarks/against_peers.py tg3k=PATH ddti=PATH
 
-Run it again with the same --output to go on: finished trainings are kept. It needs a machine with nothing
-else to do. nnU-Net runs only with a GPU, unless --nnunet-epochs is given.
+Run it again with the same --output to go on: finished trainings are kept. The first seed is timed, and needs
+an idle machine. nnU-Net runs only with a GPU, unless --nnunet-epochs is given.
 """
 
 import argparse
@@ -109,7 +109,7 @@ class DataSet:
         return facts | read_json(folder / "facts.json")
 
     def measure(self, method: str, seeds: int, train, arguments: list) -> dict:
-        """One row of the table: the mean over the seeds."""
+        """One row of the table: Dice over the seeds, and the first one's time and memory."""
         folders = [self.folder / re.sub(r"\W+", "-", method) / f"seed{seed}" for seed in range(seeds)]
         for seed, folder in enumerate(folders):
             if not (folder / "result.json").exists():
@@ -119,11 +119,11 @@ class DataSet:
                 facts = train(folder, seed, arguments)
                 thyroid_dl.evaluate(*self.keys, predictions=folder / "masks", output=folder / "scores")
                 write_json(folder / "result.json", facts)
-        facts = pd.DataFrame([read_json(folder / "result.json") for folder in folders])
+        facts = read_json(folders[0] / "result.json")
         scores = [Evaluation.read(folder / "scores").cases for folder in folders]
         by_case = pd.concat(scores).groupby("case").agg({"dice": "mean", "subject": "first"})
-        seconds = (facts["trained_at"] - facts["started_at"]).mean()
-        return dict(facts.mean()) | {
+        seconds = facts["trained_at"] - facts["started_at"]
+        return facts | {
             "set": self.name,
             "method": method,
             "dice": estimate(summarise(by_case["dice"], by_case["subject"])),

@@ -1,6 +1,6 @@
 """An exported model's speed and Dice beside its run's, and predict's memory as its input grows.
 
-python benchmarks/prediction.py RUN LAYOUT
+python benchmarks/prediction.py RUN LAYOUT 500 5000
 """
 
 import sys
@@ -16,14 +16,12 @@ from thyroid_dl.io.scans import write_mask
 from thyroid_dl.runs.build import build_data
 from thyroid_dl.runs.exported import load_exported
 
-COUNTS = (500, 5000)
-
 
 def mean_dice(result) -> float:
     return result.table["dice"].mean()
 
 
-def main(run: Path, work: Path) -> None:
+def main(run: Path, layout: str, counts: list[int], work: Path) -> None:
     thyroid_dl.export(run=run, output=work / "exported")
     file, data = work / "exported/model.onnx", build_data(thyroid_dl.load_run(run).config["data"])
     model, cases = load_exported(file, trust=False), data.cases("test")
@@ -33,12 +31,12 @@ def main(run: Path, work: Path) -> None:
     for case, label_map, scan in zip(cases, label_maps, scans, strict=True):
         write_mask(work / "masks", case.name, label_map, scan)
     own = thyroid_dl.evaluate(run=run, output=work / "own")
-    keys = [f"data={sys.argv[2]}", f"data.root={data.source.root}"]
+    keys = [f"data={layout}", f"data.root={data.source.root}"]
     exported = thyroid_dl.evaluate(*keys, predictions=work / "masks", output=work / "of_file")
     print(
         f"Exported: {rate:.1f} frames a second; Dice {mean_dice(exported):.4f}, the run {mean_dice(own):.4f}"
     )
-    for count in COUNTS:
+    for count in counts:
         for index in range(count):
             picture = cases[index % len(cases)].image
             file_for_case(work / f"in{count}", str(index), picture.suffix).symlink_to(picture)
@@ -50,4 +48,4 @@ def main(run: Path, work: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder))
+        main(Path(sys.argv[1]), sys.argv[2], list(map(int, sys.argv[3:])), Path(folder))

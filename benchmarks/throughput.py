@@ -15,7 +15,7 @@ from pytorch_lightning import Callback
 from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.train import train_run
-from thyroid_dl.commands.training import as_stored
+from thyroid_dl.commands.training_plan import as_stored
 
 EPOCHS = 3
 

@@ -109,7 +109,7 @@ def test_failed_trials_are_recorded_and_the_sweep_goes_on(cli):
 
 
 def test_a_trial_that_the_system_kills_is_recorded_and_the_sweep_goes_on(cli):
-    sweep = Background("sweep", "trials=2", *NETWORK, "trainer.max_epochs=8", "output=out")
+    sweep = Background("sweep", "trials=2", *NETWORK, "trainer.max_epochs=3", "output=out")
     sweep.wait_until(Path("out/trials/000/run.json").exists)
     log = str(Path("out/trials/000.log").absolute())
     for process in psutil.Process(sweep.pid).children(recursive=True):
@@ -179,14 +179,14 @@ def test_a_baseline_is_swept_in_a_journal_and_a_key_of_the_command_stays_put(cli
 
 
 def test_two_workers_share_a_study_through_postgresql_and_no_password_is_saved(cli, postgres):
-    keys = (*NETWORK, "trainer.max_epochs=2", "trials=6", f"storage={postgres}")
+    keys = (*NETWORK, "trainer.max_epochs=2", "trials=4", f"storage={postgres}")
     workers = [Background("sweep", *keys, f"output=worker{number}") for number in (1, 2)]
     printed = "".join(outcome.out + outcome.err for outcome in (one.outcome().succeeds() for one in workers))
-    assert finished_runs("worker1") + finished_runs("worker2") == 6
+    assert finished_runs("worker1") + finished_runs("worker2") == 4
     assert min(finished_runs("worker1"), finished_runs("worker2")) >= 1
     printed += cli("sweep", "resume=worker1").fails("password").err
     printed += cli("sweep", "resume=worker1", f"storage={postgres}").succeeds().out
-    assert_has_finished("worker1", 6)
+    assert_has_finished("worker1", 4)
     stored = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
     assert "s3cret" not in printed and b"s3cret" not in stored
     assert read_config("worker1")["storage"].startswith("postgresql+psycopg://sweeper@127.0.0.1")

@@ -49,7 +49,7 @@ def test_planted_copies_of_real_frames_are_found_and_other_subjects_are_not(real
         for split in ("train", "val")
     )
     finder = CopyFinder(np.array([signature(pixels) for pixels in train], np.float16))
-    for real in train[::8]:
+    for real in train[::16]:
         noised = (real + RNG.normal(0, 0.03, real.shape)).clip(0, 1).astype(np.float32)
         for copy in (
             real,

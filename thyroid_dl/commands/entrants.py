@@ -12,7 +12,7 @@ from thyroid_dl.commands.models import open_run, unfitted_model
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.scoring import Bench
 from thyroid_dl.commands.train import train_run
-from thyroid_dl.commands.training import as_stored
+from thyroid_dl.commands.training_plan import as_stored
 from thyroid_dl.errors import InputError, nearest
 from thyroid_dl.evaluation.saved_masks import SavedMasks
 from thyroid_dl.models.answering import ModelMethod

@@ -19,8 +19,8 @@ from thyroid_dl.commands.output import exclusive, free_output, write_config, wri
 from thyroid_dl.commands.overrides import Overrides, key_of
 from thyroid_dl.commands.result import Result
 from thyroid_dl.commands.train import GRID, prepare_for_a_job, resumable, train_run
-from thyroid_dl.commands.training import as_stored
 from thyroid_dl.commands.training_config import compose_resumption, compose_training
+from thyroid_dl.commands.training_plan import as_stored
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.tables import read_table, write_table
 from thyroid_dl.runs.folder import is_finished, val_figure
@@ -49,7 +49,8 @@ def run(overrides: Overrides, resumed: Path | None, network: nn.Module | None) -
         folder / name: in_group(as_stored(config, network), folder.name) | {"output": str(folder / name)}
         for name, config in zip(names, configs, strict=True)
     }
-    with resumable("train", folder), exclusive(folder) if resumed else writing_to(folder, own, bool):
+    about = {"output": str(folder), "launcher": launcher}
+    with resumable("train", folder), exclusive(folder) if resumed else writing_to(folder, about, bool):
         unfinished = {path: config for path, config in runs.items() if not is_finished(path)}
         for path, config in unfinished.items():
             write_config(path, config)

@@ -24,7 +24,7 @@ from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
 from thyroid_dl.commands.sweep_plan import OWN_KEYS, SWEEP, SweepPlan
 from thyroid_dl.commands.train import resumable
-from thyroid_dl.commands.training import Training
+from thyroid_dl.commands.training_plan import TrainingPlan
 from thyroid_dl.commands.trials import run_trials, trial_folder, with_values
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
@@ -39,6 +39,7 @@ from thyroid_dl.runs.study import Study
 BEST_CONFIG = "best.yaml"
 
 _SECONDS_TO_WAIT_FOR_A_WORKER = 600
+_PLANNED = ("trials", "prune", "storage", "study")
 _STATES = {TrialState.FAIL: "failed", TrialState.WAITING: "running"}
 
 
@@ -74,7 +75,7 @@ def _opened(own: Config, overrides: Overrides) -> Iterator[tuple[Study, SweepPla
     if plan.base["trainer"].get("num_nodes", 1) > 1 or is_follower(plan.base["trainer"]):
         raise InputError("A trial trains on one machine. To use several, give each a worker with workers=.")
     data = training_data(plan.base)
-    Training(folder / "trials", plan.base, data).checked_record()
+    TrainingPlan(folder / "trials", plan.base, data).checked_record()
     with claimed(folder, _SECONDS_TO_WAIT_FOR_A_WORKER) as is_free:
         if not is_free and not own["resume"]:  # Another worker of a shared study may have got there first.
             if not (own["storage"] and (folder / SWEEP).exists()):
@@ -83,7 +84,9 @@ def _opened(own: Config, overrides: Overrides) -> Iterator[tuple[Study, SweepPla
         plan = plan.with_data(data, folder)
         with cleared_on_failure(folder) if is_free else nullcontext():
             study = _join(plan, own, folder)
-            write_config(folder, own | {"storage": plan.storage})
+            write_config(
+                folder, own | {key: getattr(plan, key) for key in _PLANNED} | {"sweep": plan.space.name}
+            )
             plan.write(folder)
             yield study, plan, data
 
@@ -109,10 +112,10 @@ def _join(plan: SweepPlan, own: Config, folder: Path) -> Study:
 
 def _fetch_weights(plan: SweepPlan, data: DataModule, folder: Path) -> None:
     """Of every encoder in the space, since nodes are often offline."""
-    Training(folder, plan.base, data).fresh_model()
+    TrainingPlan(folder, plan.base, data).fresh_model()
     for key, choices in plan.space.varied.items():
         for choice in choices if key.endswith(".encoder") else ():
-            Training(folder, with_values(plan.base, {key: choice}), data).fresh_model()
+            TrainingPlan(folder, with_values(plan.base, {key: choice}), data).fresh_model()
 
 
 def _result(study: Study, plan: SweepPlan) -> Result:

@@ -10,8 +10,8 @@ from typing import Any
 from thyroid_dl.commands.config import require_key
 from thyroid_dl.commands.output import write_config
 from thyroid_dl.commands.overrides import Overrides
-from thyroid_dl.commands.training import as_stored
 from thyroid_dl.commands.training_config import compose_training, over_stored, refuse_other_settings
+from thyroid_dl.commands.training_plan import as_stored
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError, bullet_list
 from thyroid_dl.io.files import read_json, write_json

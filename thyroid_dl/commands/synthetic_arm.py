@@ -13,7 +13,7 @@ from thyroid_dl.commands.models import open_run
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.scoring import Bench
 from thyroid_dl.commands.train import train_run
-from thyroid_dl.commands.training import as_stored
+from thyroid_dl.commands.training_plan import as_stored
 from thyroid_dl.data.origin import ORIGIN
 from thyroid_dl.errors import InputError
 from thyroid_dl.models.generator import Generator

@@ -14,8 +14,9 @@ from thyroid_dl.commands.launch import Job, submit, wait_for
 from thyroid_dl.commands.output import exclusive, free_output, write_config, writing_to
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
-from thyroid_dl.commands.training import Training, as_stored, has_checkpoint
+from thyroid_dl.commands.training import carry_out, has_checkpoint
 from thyroid_dl.commands.training_config import compose_resumption, compose_training
+from thyroid_dl.commands.training_plan import TrainingPlan, as_stored
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
 from thyroid_dl.runs.build import training_data
@@ -38,7 +39,9 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
     if resumed and is_finished(resumed):
         raise InputError(f"{resumed} has finished, so there is nothing to resume.")
     if is_follower(config["trainer"]):
-        return Training(Path(config["output"] or "outputs"), stored, training_data(stored), network).run()
+        return carry_out(
+            TrainingPlan(Path(config["output"] or "outputs"), stored, training_data(stored), network)
+        )
     folder = resumed or free_output(config, "train")
     if config["launcher"]["executor"] is None:
         if resumed and not has_checkpoint(folder):
@@ -62,15 +65,15 @@ def train_run(
     """Train with a stored config into a free folder, or go on in one that a training was begun in."""
     is_begun = not is_new and (folder / CONFIG).exists()
     with exclusive(folder) if is_begun else writing_to(folder, config, partial(has_checkpoint, folder)):
-        return Training(folder, config, data or training_data(config), network, callbacks).run()
+        return carry_out(TrainingPlan(folder, config, data or training_data(config), network), callbacks)
 
 
 def prepare_for_a_job(folder: Path, config: Config) -> None:
     """Find bad input before the queue, and fetch the weights, since nodes are often offline."""
-    training = Training(folder, config, training_data(config))
-    training.checked_record()
+    plan = TrainingPlan(folder, config, training_data(config))
+    plan.checked_record()
     if not has_checkpoint(folder) or config["folds"]:
-        training.fresh_model()
+        plan.fresh_model()
     write_config(folder, config)
 
 

@@ -1,39 +1,22 @@
 """One training in its folder, from wherever it has got to, up to its scores on val."""
 
-import copy
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
-from pytorch_lightning import Callback, seed_everything
-from torch import nn
+from pytorch_lightning import Callback
 
 from thyroid_dl.commands.output import write_config
 from thyroid_dl.commands.result import Result
-from thyroid_dl.commands.scoring import refuse_fitted
+from thyroid_dl.commands.training_plan import TrainingPlan
 from thyroid_dl.commands.val_results import finish_generator, finish_segmenter, score_out_of_fold
-from thyroid_dl.data.module import DataModule
-from thyroid_dl.errors import InputError, bullet_list
 from thyroid_dl.evaluation.reference import Reference
-from thyroid_dl.geometry.labels import Labels
 from thyroid_dl.io.files import PARTIAL
 from thyroid_dl.io.tables import write_table
 from thyroid_dl.models.generator import Generator
 from thyroid_dl.models.model import Model
-from thyroid_dl.runs.build import (
-    OWN_NETWORK,
-    build_model,
-    locate,
-    model_labels,
-    with_defaults,
-    without_starting_weights,
-)
 from thyroid_dl.runs.devices import pick_device
 from thyroid_dl.runs.distributed import is_follower
-from thyroid_dl.runs.fine_tuning import start_from
 from thyroid_dl.runs.folder import (
     LAST,
     RECORD,
@@ -41,218 +24,68 @@ from thyroid_dl.runs.folder import (
     RunRecord,
     is_finished,
     load_best_weights,
-    member_folders,
     read_checkpoint,
-    read_record,
     rebuild_model,
-    require_own_network,
 )
-from thyroid_dl.runs.keys import Config
-from thyroid_dl.runs.loggers import in_group, tracking
+from thyroid_dl.runs.loggers import tracking
 from thyroid_dl.runs.sample_grids import SampleGrids
 from thyroid_dl.runs.training import fit
-from thyroid_dl.runs.unchanged import changed_settings, refuse_changed_data, settings
-
-_SPLITTING_KEYS = ("split_seed", "val_share", "test_share")
-
-
-def as_stored(config: Config, network: nn.Module | None = None) -> Config:
-    """A training's config as its folder keeps it: with every default, and without what only starts it."""
-    if network is not None and "network" not in config["model"]:
-        raise InputError(
-            f"The model {config['model']['name']} has no network to replace. Leave out network=."
-        )
-    own_network = {} if network is None else {"network": {OWN_NETWORK: type(network).__name__}}
-    kept = {key: value for key, value in config.items() if key not in ("launcher", "config")}
-    return kept | {"resume": None, "model": with_defaults(config["model"], "model") | own_network}
 
 
 def has_checkpoint(folder: Path) -> bool:
     return (folder / LAST).exists() or any(folder.glob(f"folds/*/{LAST}"))
 
 
-@dataclass(frozen=True)
-class Training:
+def carry_out(plan: TrainingPlan, callbacks: Sequence[Callback] = ()) -> Result:
     """The caller holds the folder's lock. `callbacks` watch a single run, not the folds of an ensemble."""
-
-    folder: Path
-    config: Config
-    data: DataModule
-    network: nn.Module | None = None
-    callbacks: Sequence[Callback] = ()
-
-    def run(self) -> Result:
-        record = self.checked_record()
-        if self._leads:
-            for leftover in list(self.folder.glob(f"**/{PARTIAL}*")):
-                leftover.unlink()
-            write_config(self.folder, self.config)
-            write_table(self.folder / "splits.csv", self._splits_table())
-            if not (self.folder / RECORD).exists():
-                record.write()
-        return self._cross_validate(record) if record.members else self._fit_and_score(record)
-
-    def checked_record(self) -> RunRecord:
-        """The run's record, after every check that needs no model."""
-        self.data.require_usable()
-        require_own_network(self.config["model"], self.network, self.folder)
-        if (self.folder / RECORD).exists():
-            return self._unchanged(read_record(self.folder, trust=True))
-        config, data, init = self.config, self.data, self._init
-        if init and self._splits_as(init):
-            data.extend_splits(init.seen[0].place(data.catalogue, data.listed_cases))
-        data.required_cases("train")
-        self._require_something_to_learn()
-        if folds := config["folds"]:
-            inherited = [member.checked_record() for member in self._members][-1].seen[1:]
-            data = data.with_splits(dict.fromkeys(self._folds, "train"))
-        else:
-            inherited = (init.seen if init else []) + data.inherited()
-            val = data.required_cases("val")
-            if init:
-                refuse_fitted(
-                    init, data, val, "They are in val here: move them to train with data.splits=FILE"
-                )
-        seen = [data.seen(data.split_cases, fitted=self._kind.learns), *inherited]
-        began_with = settings(config), self.data.contents()
-        return RunRecord(self.folder, config, self._labels, seen, member_folders(folds or 0), *began_with)
-
-    def fresh_model(self) -> Model:
-        """With its starting weights, which this may download."""
-        spec = self.config["model"]
-        seed_everything(self.config["seed"], verbose=False)
-        model = build_model(
-            without_starting_weights(spec) if self._init else spec, self._labels, self.network
-        )
-        self.data.labels.match(model.labels)
-        if self._init:
-            start_from(model, self._init)
-        return model
-
-    @property
-    def _kind(self) -> type[Model]:
-        return locate(self.config["model"], "model")
-
-    @property
-    def _labels(self) -> Labels:
-        return model_labels(self.config["model"], self.data.labels)
-
-    @property
-    def _leads(self) -> bool:
-        return not is_follower(self.config["trainer"])
-
-    @cached_property
-    def _init(self) -> RunRecord | None:
-        # Only its weights and its record are read: nothing that its config names is built.
-        return self.config["init"] and read_record(Path(self.config["init"]), trust=True)
-
-    def _splits_as(self, init: RunRecord) -> bool:
-        """Whether these are that run's data, perhaps grown since, to be split in the same way."""
-        is_same_way = all(self.config["data"][key] == init.config["data"][key] for key in _SPLITTING_KEYS)
-        is_same_set = init.seen[0].is_same_set(self.data.seen(self.data.listed_cases))
-        return is_same_way and is_same_set and "fold" not in self.config
-
-    def _unchanged(self, record: RunRecord) -> RunRecord:
-        data = self.data
-        if record.settings and (changes := changed_settings(record.settings, settings(self.config))):
-            raise InputError(
-                f"{self.folder}/config.yaml has changed since it began. Restore it:{bullet_list(changes)}"
-            )
-        if self.config["init"] and not record.is_fold:
-            began = record.cases or {}
-            data.extend_splits(
-                [replace(c, split=began.get(c.name, {}).get("split")) for c in data.listed_cases]
-            )
-        if record.cases is not None:
-            refuse_changed_data(record.cases, data.contents(), data.source.root, self.folder)
-        elif data.seen(data.split_cases).pictures != record.seen[0].pictures:
-            raise InputError(
-                f"The pictures or splits in {data.source.root} have changed since {self.folder} began. "
-                "Restore them, or train anew."
-            )
-        if self._labels != record.labels:
-            raise InputError(
-                f"The labels in {data.source.root} are {self._labels.values}, but {self.folder} began with "
-                f"{record.labels.values}. Restore them, or train anew."
-            )
-        return replace(record, config=self.config)
-
-    def _require_something_to_learn(self) -> None:
-        data, kind = self.data, self._kind
-        if issubclass(kind, Generator) and (self.config["folds"] or data.options.synthetic):
-            raise InputError("folds= and data.synthetic= are for segmenters, not generators. Leave them out.")
-        if issubclass(kind, Generator) and self.config["model"]["labels"] is not None:
-            raise InputError("A generator draws all of the data's labels. Choose them with data.labels.")
-        facts, values = data.catalogue.facts, data.catalogue.labelling.values
-        is_marked = any(values(facts[case.name].paints, "").any() for case in data.cases("train"))
-        if kind.learns and kind.needs_masks and not is_marked:
-            raise InputError(
-                f"Every training mask in {data.source.root} is empty, so there is only one class and "
-                "nothing to learn. Check the masks and data.labels with `thyroid-dl inspect`."
-            )
-
-    def _fit_and_score(self, record: RunRecord) -> Result:
-        model = self._resumed_model(record) if (self.folder / LAST).exists() else self._first_model()
-        if not self._leads:
-            fit(record, model, self.data)
-            return Result(self.folder, "")
-        with tracking(self.config, self.folder) as tracker:
-            grids = [SampleGrids(self.folder / "samples", tracker)] if isinstance(model, Generator) else []
-            fit(record, model, self.data, tracker.logger, [*self.callbacks, *grids])
-            load_best_weights(model, self.folder)
-            if isinstance(model, Generator):
-                return finish_generator(record, model, tracker)
-            return finish_segmenter(record, model, self.data, tracker)
-
-    def _first_model(self) -> Model:
-        model = self.fresh_model()
+    record, leads = plan.checked_record(), not is_follower(plan.config["trainer"])
+    if leads:
+        _write_start(plan, record)
+    if record.members:
+        return _cross_validate(plan, record, leads)
+    is_begun = (plan.folder / LAST).exists()
+    model = rebuild_model(record, plan.network) if is_begun else _first_model(plan, leads)
+    if not leads:
+        fit(record, model, plan.data)
+        return Result(plan.folder, "")
+    if is_begun:
+        print(f"Resuming at step {read_checkpoint(plan.folder / LAST)['global_step']}", flush=True)
+    with tracking(plan.config, plan.folder) as tracker:
+        grids = [SampleGrids(plan.folder / "samples", tracker)] if isinstance(model, Generator) else []
+        fit(record, model, plan.data, tracker.logger, [*callbacks, *grids])
+        load_best_weights(model, plan.folder)
         if isinstance(model, Generator):
-            model.to(pick_device(self.config["trainer"]["accelerator"]) if self._leads else "cpu")
-            model.reference = Reference.of(self.data, model.view, model.features.describe)
-            if self._leads:
-                model.reference.write(self.folder / REFERENCE)
-        return model.cpu()
+            return finish_generator(record, model, tracker)
+        return finish_segmenter(record, model, plan.data, tracker)
 
-    def _resumed_model(self, record: RunRecord) -> Model:
-        if self._leads:
-            print(f"Resuming at step {read_checkpoint(self.folder / LAST)['global_step']}", flush=True)
-        return rebuild_model(record, self.network)
 
-    @cached_property
-    def _folds(self) -> dict[str, int]:
-        return self.data.folds(self.config["folds"])
+def _write_start(plan: TrainingPlan, record: RunRecord) -> None:
+    for leftover in list(plan.folder.glob(f"**/{PARTIAL}*")):
+        leftover.unlink()
+    write_config(plan.folder, plan.config)
+    splits = plan.data.splits_table()
+    if record.members:
+        splits["fold"] = splits["case"].map(plan.folds).astype("Int64")
+    write_table(plan.folder / "splits.csv", splits)
+    if not (plan.folder / RECORD).exists():
+        record.write()
 
-    @cached_property
-    def _members(self) -> list["Training"]:
-        members = []
-        for fold, name in enumerate(member_folders(self.config["folds"])):
-            folder = self.folder / name
-            config = in_group(self.config, self.folder.name) | {
-                "folds": None,
-                "fold": fold,
-                "output": str(folder),
-            }
-            data = self.data.with_splits(
-                {case: "val" if own == fold else "train" for case, own in self._folds.items()}
-            )
-            members.append(Training(folder, config, data, copy.deepcopy(self.network)))
-        return members
 
-    def _splits_table(self) -> pd.DataFrame:
-        table = self.data.splits_table()
-        return (
-            table.assign(fold=table["case"].map(self._folds).astype("Int64"))
-            if self.config["folds"]
-            else table
-        )
+def _first_model(plan: TrainingPlan, leads: bool) -> Model:
+    model = plan.fresh_model()
+    if isinstance(model, Generator):
+        model.to(pick_device(plan.config["trainer"]["accelerator"]) if leads else "cpu")
+        model.reference = Reference.of(plan.data, model.view, model.features.describe)
+        if leads:
+            model.reference.write(plan.folder / REFERENCE)
+    return model.cpu()
 
-    def _cross_validate(self, record: RunRecord) -> Result:
-        for number, member in enumerate(self._members, start=1):
-            if not is_finished(member.folder):
-                print(f"Fold {number} of {len(self._members)}", file=sys.stderr, flush=True)
-                member.run()
-        return (
-            score_out_of_fold(record, self.data, self._folds, self.network)
-            if self._leads
-            else Result(self.folder, "")
-        )
+
+def _cross_validate(plan: TrainingPlan, record: RunRecord, leads: bool) -> Result:
+    for number, member in enumerate(plan.members, start=1):
+        if not is_finished(member.folder):
+            print(f"Fold {number} of {len(plan.members)}", file=sys.stderr, flush=True)
+            carry_out(member)
+    return (
+        score_out_of_fold(record, plan.data, plan.folds, plan.network) if leads else Result(plan.folder, "")
+    )

@@ -6,7 +6,7 @@ from torch import nn
 
 from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.overrides import Overrides
-from thyroid_dl.commands.training import as_stored
+from thyroid_dl.commands.training_plan import as_stored
 from thyroid_dl.errors import InputError, bullet_list
 from thyroid_dl.runs.folder import CONFIG, RECORD, read_config, read_record
 from thyroid_dl.runs.keys import Config
