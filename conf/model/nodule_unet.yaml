@@ -4,5 +4,3 @@ name: nodule_unet
 view:
   close_ups: true
 mirror: ${full_or_cpu:true,false}  # It adds little to the second pass, and doubles the time.
-training:
-  max_epochs: ${full_or_cpu:100,19}
