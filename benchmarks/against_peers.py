@@ -29,7 +29,7 @@ from thyroid_dl.evaluation.evaluation import Evaluation
 from thyroid_dl.evaluation.statistics import summarise
 from thyroid_dl.io.files import file_for_case, read_json, write_json
 from thyroid_dl.io.pictures import write_picture
-from thyroid_dl.reports.formatting import estimate
+from thyroid_dl.reports.formatting import counted, estimate
 from thyroid_dl.runs.build import build_data
 from thyroid_dl.runs.folder import LAST, read_checkpoint
 
@@ -153,7 +153,11 @@ def rows_of(one: DataSet, options: argparse.Namespace) -> list[dict]:
     epoch_seconds = max(ours["seconds"] - SECONDS_TO_START_AND_FINISH, 1) / ours["epochs"]
     epochs = max(1, int((stock["seconds"] / 10 - SECONDS_TO_START_AND_FINISH) / epoch_seconds))
     short = [*options.key, f"trainer.max_epochs={epochs}"]
-    rows = [ours, one.measure(f"thyroid-dl, {epochs} epochs", options.peer_seeds, one.ours, short), stock]
+    rows = [
+        ours,
+        one.measure(f"thyroid-dl, {counted(epochs, 'epoch')}", options.peer_seeds, one.ours, short),
+        stock,
+    ]
     if options.nnunet_epochs:
         length = [f"--epochs={options.nnunet_epochs}", f"--steps={options.nnunet_steps}"]
         nnunet = [python, HERE / "peers/nnunet.py", *length]
