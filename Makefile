@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := outputs/demo-$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: $(VENV)/installed
 	$(BIN)/thyroid-dl train experiment=demo output=$(DEMO)/run
@@ -11,8 +11,13 @@ demo: $(VENV)/installed
 	@echo "Open $(DEMO)/scores/report.html in a browser."
 
 # Tests run a process to a core, so each keeps to one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+	$(PYTEST) -m 'not slow'
+
+test-all: lint
+	$(PYTEST)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

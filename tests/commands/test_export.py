@@ -63,6 +63,7 @@ def test_the_metadata_are_enough_to_use_it_without_this_package(phantom_run, exp
     ],
     ids=["ensemble", "patches_at_their_own_size"],
 )
+@pytest.mark.slow
 def test_other_runs_export_even_without_their_data(cli, keys):
     data = "data=folder", f"data.root={disc_folder('set', [f'P{n}/1' for n in range(8)])}"
     cli("train", *data, *keys, "trainer.max_epochs=3", "output=run").succeeds()
@@ -71,6 +72,7 @@ def test_other_runs_export_even_without_their_data(cli, keys):
     assert read_json("out/export.json")["largest_probability_difference"] < 1e-3
 
 
+@pytest.mark.slow
 def test_a_file_that_disagrees_with_its_run_is_not_kept(cli, phantom_run, monkeypatch):
     forward = Graph.forward
     monkeypatch.setattr(Graph, "forward", lambda graph, pixels: forward(graph, pixels) * 0.7)

@@ -48,12 +48,14 @@ def test_two_processes_score_an_odd_number_of_cases_as_one_does(cli, val_cases):
     assert_validated_as_one_process_scores("run")
 
 
+@pytest.mark.slow
 def test_a_generator_trains_in_two_processes(cli):
     keys = ("model=mask_gan", *TINY_PHANTOM, *TINY_GAN, "trainer.max_epochs=2", "trainer.devices=2")
     cli("train", *keys, "trainer.strategy=ddp", "output=run").succeeds()
     assert len(read_csv("run/history.csv")) == 2
 
 
+@pytest.mark.slow
 def test_under_torchrun_only_the_first_process_writes_and_the_weights_are_the_same(cli):
     keys = (*BRIEF, "trainer.devices=2")
     cli("train", *keys, "output=own").succeeds()
@@ -154,6 +156,7 @@ def test_resident_data_learn_and_resume_exactly_and_a_step_never_waits_for_the_d
     assert are_equal(weights("whole"), weights("stopped"))
 
 
+@pytest.mark.slow
 def test_a_compiled_network_learns_what_a_plain_one_does(cli):
     cli("train", *BRIEF, "output=plain").succeeds()
     cli("train", *BRIEF, "trainer.compile=eager", "output=compiled").succeeds()

@@ -47,7 +47,7 @@ def assert_has_finished(folder, count):
     return rows
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_a_sweep_killed_halfway_resumes_to_exactly_its_trials(cli, workers):
     keys = (*NETWORK, "trainer.max_epochs=2", "trainer.check_val_every_n_epoch=1", f"workers={workers}")
     sweep = Background("sweep", "sweep=unet2d", "trials=12", *keys, "output=a%b?c")
@@ -69,6 +69,7 @@ def test_a_sweep_killed_halfway_resumes_to_exactly_its_trials(cli, workers):
     assert are_equal(weights(f"out/{best['run']}"), weights("again"))
 
 
+@pytest.mark.slow
 def test_a_trial_that_lags_is_pruned_and_more_trials_can_be_asked_for_later(cli):
     data = "data=folder", f"data.root={disc_folder('set', [f'P{n}/1' for n in range(12)])}"
     keys = (*data, *NETWORK[3:], "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=3")
@@ -108,6 +109,7 @@ def test_failed_trials_are_recorded_and_the_sweep_goes_on(cli):
     assert len(read_csv("bad/trials.csv")) == 2 and not Path("bad/best.yaml").exists()
 
 
+@pytest.mark.slow
 def test_a_trial_that_the_system_kills_is_recorded_and_the_sweep_goes_on(cli):
     sweep = Background("sweep", "trials=2", *NETWORK, "trainer.max_epochs=3", "output=out")
     sweep.wait_until(Path("out/trials/000/run.json").exists)
@@ -158,6 +160,7 @@ def test_both_ends_of_a_shipped_space_build(name):
         )
 
 
+@pytest.mark.slow
 def test_a_baseline_is_swept_in_a_journal_and_a_key_of_the_command_stays_put(cli):
     keys = (
         "model=acwe",

@@ -149,6 +149,7 @@ def test_local_encoder_weights_are_the_start_and_the_run_no_longer_needs_them(cl
     cli("evaluate", "run=run").succeeds()
 
 
+@pytest.mark.slow
 def test_weights_that_cannot_be_downloaded_are_an_error_not_a_random_start(tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
     command = [sys.executable, "-m", "thyroid_dl", "train", *OFFLINE_TIMM, "output=run"]

@@ -44,6 +44,7 @@ def test_scans_are_logged_when_asked_for_by_name(cli):
     assert min(grey_shares("run")) > 0.2
 
 
+@pytest.mark.slow
 def test_a_sweep_has_a_run_for_each_trial_in_its_group_with_a_generators_samples(cli):
     keys = (
         *TINY_PHANTOM,
