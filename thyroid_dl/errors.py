@@ -18,3 +18,8 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     if close := get_close_matches(word, names):
         return f"Did you mean {' or '.join(close)}?"
     return f"Choose from {', '.join(names)}."
+
+
+def cause_of(error: Exception) -> str:
+    """For a table of results. Only an `InputError` explains itself without its kind."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

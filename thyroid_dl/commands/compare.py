@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from thyroid_dl.commands.config import Config, compose, differences
+from thyroid_dl.commands.config import compose, differences
 from thyroid_dl.commands.entrants import (
     RUN,
     Entrant,
@@ -26,7 +26,7 @@ from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.result import Result
 from thyroid_dl.commands.scoring import Bench
 from thyroid_dl.commands.synthetic_arm import SUFFIX, SyntheticArm
-from thyroid_dl.errors import InputError, nearest
+from thyroid_dl.errors import InputError, cause_of, nearest
 from thyroid_dl.evaluation.comparison import Comparison, Scored
 from thyroid_dl.evaluation.evaluation import Evaluation
 from thyroid_dl.io.files import read_json, write_json
@@ -34,6 +34,7 @@ from thyroid_dl.io.tables import column_name
 from thyroid_dl.reports.comparison import summarise_comparison, summarise_gains, write_comparison
 from thyroid_dl.runs.build import build_data
 from thyroid_dl.runs.folder import HISTORY, LAST, is_finished, read_record
+from thyroid_dl.runs.keys import Config
 
 _BENCH = "bench.json"
 _METHOD = "method.json"
@@ -154,10 +155,8 @@ def _score(entrant: Entrant, bench: Bench, output: Path) -> Evaluation | str:
         evaluation = bench.score(entrant.name, method, folder / "masks")
         bench.write(evaluation, folder, folder / "masks", folder / RUN / HISTORY)
         return evaluation
-    except InputError as error:
-        return str(error)
     except Exception as error:  # One method's fault must not cost the others their results.
-        return f"{type(error).__name__}: {error}"
+        return cause_of(error)
 
 
 def _clear_failed_attempt(folder: Path, identity: Config) -> None:

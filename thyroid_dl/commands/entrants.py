@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from thyroid_dl.commands.config import Config, compose, flatten
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.models import open_run, unfitted_model
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.scoring import Bench
@@ -19,6 +19,7 @@ from thyroid_dl.models.answering import ModelMethod
 from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.runs.build import locate
 from thyroid_dl.runs.folder import RunRecord, is_finished
+from thyroid_dl.runs.keys import Config, flatten
 
 RUN = "run"
 
@@ -58,8 +59,10 @@ class Entrant:
             mixture = {key: data[key] for key in ("synthetic", "synthetic_share") if data["synthetic"]}
             return {key: self.recipe[key] for key in used} | {"batch_size": data["batch_size"]} | mixture
         if self.run is not None and all(path.is_file() for path in self.run.weight_files()):
-            weights = b"".join(path.read_bytes() for path in self.run.weight_files())
-            return {"model": self.model, "weights": hashlib.sha256(weights).hexdigest()}
+            digest = hashlib.sha256()
+            for path in self.run.weight_files():
+                digest.update(path.read_bytes())
+            return {"model": self.model, "weights": digest.hexdigest()}
         return {"predictions": str(self.masks)}
 
     def prepare(self, bench: Bench, folder: Path) -> ModelMethod | SavedMasks:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.models import (
     compose_without_data,
     open_segmenting_run,
@@ -22,6 +22,7 @@ from thyroid_dl.models.answering import ModelMethod
 from thyroid_dl.reports.summary import summarise_scores
 from thyroid_dl.runs.build import build_data
 from thyroid_dl.runs.folder import HISTORY, Run
+from thyroid_dl.runs.keys import Config
 
 
 def run(overrides: Overrides, network: nn.Module | None = None) -> Result:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.models import open_run
 from thyroid_dl.commands.output import free_output, writing_to
 from thyroid_dl.commands.overrides import Overrides
@@ -23,6 +23,7 @@ from thyroid_dl.models.segmenter import Segmenter
 from thyroid_dl.runs.build import build_data
 from thyroid_dl.runs.exported import exportable_members, load_exported, serialise
 from thyroid_dl.runs.folder import Run
+from thyroid_dl.runs.keys import Config
 
 _CHECKED_FRAMES = 32
 _MOST_CHANGED_SHARE = 0.002

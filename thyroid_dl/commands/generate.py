@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.models import open_run
 from thyroid_dl.commands.output import free_output, writing_to
 from thyroid_dl.commands.overrides import Overrides
@@ -29,6 +29,7 @@ from thyroid_dl.parallel import progress
 from thyroid_dl.reports.generation import describe_extractor, summarise_quality, write_quality_report
 from thyroid_dl.runs.build import training_data
 from thyroid_dl.runs.folder import Run
+from thyroid_dl.runs.keys import Config
 
 _DEFAULT_COUNT = 100
 _MOST_SAMPLES = 1_000_000

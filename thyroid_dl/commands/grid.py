@@ -21,7 +21,7 @@ from thyroid_dl.commands.result import Result
 from thyroid_dl.commands.train import GRID, prepare_for_a_job, resumable, train_run
 from thyroid_dl.commands.training_config import compose_resumption, compose_training
 from thyroid_dl.commands.training_plan import as_stored
-from thyroid_dl.errors import InputError
+from thyroid_dl.errors import InputError, cause_of
 from thyroid_dl.io.tables import read_table, write_table
 from thyroid_dl.runs.folder import is_finished, val_figure
 from thyroid_dl.runs.keys import Config
@@ -93,10 +93,8 @@ def _train(folder: Path, config: Config, network: nn.Module | None) -> str | Non
     print(f"Run {folder.name}", file=sys.stderr, flush=True)
     try:
         train_run(folder, config, network=copy.deepcopy(network))
-    except InputError as error:
-        return str(error)
     except Exception as error:  # One run's fault must not cost the others their results.
-        return f"{type(error).__name__}: {error}"
+        return cause_of(error)
     return None
 
 

@@ -5,7 +5,7 @@ from typing import cast
 
 from torch import nn
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.errors import InputError
 from thyroid_dl.geometry.labels import Labels
@@ -14,6 +14,7 @@ from thyroid_dl.runs.build import build_model, locate, model_labels
 from thyroid_dl.runs.devices import pick_device
 from thyroid_dl.runs.exported import is_exported, load_exported
 from thyroid_dl.runs.folder import Run, load_run
+from thyroid_dl.runs.keys import Config
 
 
 def compose_without_data(command: str, overrides: Overrides) -> Config:

@@ -10,9 +10,9 @@ from pathlib import Path
 import yaml
 from filelock import FileLock, Timeout
 
-from thyroid_dl.commands.config import Config
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.files import PARTIAL, write_text
+from thyroid_dl.runs.keys import Config
 
 _LOCK = ".lock"
 

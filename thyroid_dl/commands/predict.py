@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.models import open_segmenter, require_one_of, unfitted_model
 from thyroid_dl.commands.output import free_output, writing_to
 from thyroid_dl.commands.overrides import Overrides
@@ -32,6 +32,7 @@ from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.overlays import overlay
 from thyroid_dl.reports.page import picture_uri
 from thyroid_dl.reports.volumes import VolumeSection, describe_volumes, write_volume_report
+from thyroid_dl.runs.keys import Config
 
 _MOST_NOTES = 10
 

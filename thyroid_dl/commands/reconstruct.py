@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.output import free_output, writing_to
 from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.reconstruction import Reconstruction
@@ -20,6 +20,7 @@ from thyroid_dl.io.files import stem_below, write_json
 from thyroid_dl.io.sweep_table import TABLE_SUFFIXES, ListedSweep, read_sweep_table
 from thyroid_dl.io.tables import write_table
 from thyroid_dl.reports.volumes import VolumeSection, describe_subjects, write_volume_report
+from thyroid_dl.runs.keys import Config
 
 if TYPE_CHECKING:
     from torch import nn

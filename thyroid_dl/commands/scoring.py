@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from thyroid_dl.commands.config import Config
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.data.splits import SPLIT_WORDS
@@ -25,6 +24,7 @@ from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.evaluation import write_evaluation_report
 from thyroid_dl.reports.score_tables import score_table, write_score_tables
 from thyroid_dl.runs.folder import RunRecord
+from thyroid_dl.runs.keys import Config
 
 OUT_OF_FOLD = "out_of_fold"
 

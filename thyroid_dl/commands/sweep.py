@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.launch import Job, submit, wait_for
 from thyroid_dl.commands.output import (
     claimed,
@@ -32,6 +32,7 @@ from thyroid_dl.io.tables import write_table
 from thyroid_dl.reports.sweep import summarise_sweep, write_sweep_report
 from thyroid_dl.runs.build import locate, training_data
 from thyroid_dl.runs.distributed import is_follower
+from thyroid_dl.runs.keys import Config
 from thyroid_dl.runs.loggers import in_group, sync_command
 from thyroid_dl.runs.storage import has_password, is_url, open_storage
 from thyroid_dl.runs.study import Study

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from thyroid_dl.commands.config import Config, compose
+from thyroid_dl.commands.config import compose
 from thyroid_dl.commands.entrants import Entrant
 from thyroid_dl.commands.generate import generate_into
 from thyroid_dl.commands.models import open_run
@@ -19,6 +19,7 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.models.generator import Generator
 from thyroid_dl.runs.build import locate
 from thyroid_dl.runs.folder import is_finished, read_record
+from thyroid_dl.runs.keys import Config
 
 SUFFIX = "+synthetic"
 

@@ -23,7 +23,7 @@ from pytorch_lightning import Callback, Trainer
 from thyroid_dl.commands.train import train_run
 from thyroid_dl.commands.values import check_value
 from thyroid_dl.data.module import DataModule
-from thyroid_dl.errors import InputError
+from thyroid_dl.errors import InputError, cause_of
 from thyroid_dl.reports.sweep import describe_values
 from thyroid_dl.runs.folder import is_finished, val_figure
 from thyroid_dl.runs.keys import Config, flatten, set_key
@@ -156,8 +156,7 @@ def _run_trial(
         os.kill(os.getpid(), signal.SIGTERM)
     except Exception as error:
         traceback.print_exc()
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        parent.send(("failed", " ".join(cause.split())[:1000]))
+        parent.send(("failed", " ".join(cause_of(error).split())[:1000]))
 
 
 def _score(folder: Path, base: Config, values: dict[str, Any], data: DataModule, pruning: Callback) -> float:

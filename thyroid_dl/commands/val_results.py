@@ -68,14 +68,10 @@ def finish_generator(record: RunRecord, model: Generator, tracker: Tracker) -> R
     seed_everything(record.config["seed"], verbose=False)
     untrained: Any = build_model(without_starting_weights(record.config["model"]), record.labels)
     untrained.features, untrained.reference = model.features, model.reference
-    pictures = len(model.reference.val_features)
-    after, before = (one.kids(FEWEST_FOR_KID) for one in (model, untrained.to(model.device).eval()))
-    figures = {
-        "kid": after["val"],
-        "untrained_kid": before["val"],
-        "kid_against_train": after["train"],
-        "untrained_kid_against_train": before["train"],
-    }
+    real = model.reference.val_features, model.reference.train_features
+    figures, pictures = {}, len(model.reference.val_features)
+    for prefix, one in (("", model), ("untrained_", untrained.to(model.device).eval())):
+        figures[f"{prefix}kid"], figures[f"{prefix}kid_against_train"] = one.kids(FEWEST_FOR_KID, *real)
     about = {"method": record.config["model"]["name"], "split": "val", "pictures": pictures}
     metrics = without_nan(
         about | figures | {"feature_extractor": describe_extractor(record.config["model"]["features"])}

@@ -89,19 +89,17 @@ class Generator(Model):
         keys = [(_VALIDATION_SEED, index) for index in range(count)]
         return [one for start in range(0, count, BATCH) for one in self.sample(keys[start : start + BATCH])]
 
-    def kids(self, fewest_pictures: int) -> dict[str, float]:
-        """Of the fixed samples, against val and against train. NaN where either set has too few pictures."""
+    def kids(self, fewest_pictures: int, *real_features: np.ndarray) -> list[float]:
+        """Of the fixed samples, against each real set. NaN where either side has too few pictures."""
         measured = Measured(self.features.describe)
         for sample in self.fixed_samples(self.val_samples):
             measured.add(sample.pixels)
-        drawn, real = (
-            measured.features(),
-            {"val": self.reference.val_features, "train": self.reference.train_features},
-        )
-        return {
-            split: kid(features, drawn) if min(len(features), len(drawn)) >= fewest_pictures else np.nan
-            for split, features in real.items()
-        }
+        drawn = measured.features()
+        return [
+            kid(real, drawn) if min(len(real), len(drawn)) >= fewest_pictures else np.nan
+            for real in real_features
+        ]
 
     def validation_step(self, batch: Any, batch_index: int) -> None:
-        self.log(VAL_KID.key, self.kids(fewest_pictures=2)["val"], batch_size=1)
+        (against_val,) = self.kids(2, self.reference.val_features)
+        self.log(VAL_KID.key, against_val, batch_size=1)

@@ -21,8 +21,8 @@ from lightning_fabric.plugins.environments.lightning import find_free_network_po
 
 from thyroid_dl.errors import InputError
 from thyroid_dl.parallel import core_count
-from thyroid_dl.runs.build import Config
 from thyroid_dl.runs.devices import pick_device
+from thyroid_dl.runs.keys import Config
 from thyroid_dl.runs.processes import Child
 
 _SECONDS_TO_FINISH = 10

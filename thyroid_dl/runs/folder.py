@@ -27,7 +27,8 @@ from thyroid_dl.models.ensemble import Ensemble
 from thyroid_dl.models.generator import Generator
 from thyroid_dl.models.model import VAL_DICE, VAL_KID, Model
 from thyroid_dl.models.segmenter import Segmenter
-from thyroid_dl.runs.build import OWN_NETWORK, Config, build_model, without_starting_weights
+from thyroid_dl.runs.build import OWN_NETWORK, build_model, without_starting_weights
+from thyroid_dl.runs.keys import Config
 from thyroid_dl.runs.migrations import migrate_config, migrate_record
 from thyroid_dl.runs.trust import refuse_foreign_code
 from thyroid_dl.runs.unchanged import Contents, settings

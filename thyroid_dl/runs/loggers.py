@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pytorch_lightning.loggers import WandbLogger
 
-from thyroid_dl.runs.build import Config
+from thyroid_dl.runs.keys import Config
 
 
 class Tracker:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from thyroid_dl.runs.build import Config
+from thyroid_dl.runs.keys import Config
 
 
 def migrate_config(config: Config) -> Config:

@@ -20,13 +20,14 @@ from thyroid_dl.data.feeding import Feed
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError, nearest
 from thyroid_dl.models.model import TRAIN_LOSS, Model
-from thyroid_dl.runs.build import Config, construct
+from thyroid_dl.runs.build import construct
 from thyroid_dl.runs.callbacks import EpochLines, SeedEachStep, StopTogether, ValidateLastEpoch
 from thyroid_dl.runs.devices import is_out_of_memory, keep_freed_memory, pick_device, pick_precision
 from thyroid_dl.runs.distributed import device_count, team
 from thyroid_dl.runs.folder import LAST, RunRecord, read_checkpoint
 from thyroid_dl.runs.interrupts import CtrlC, handling
 from thyroid_dl.runs.keeping import AtomicCheckpoints, RunKeeper
+from thyroid_dl.runs.keys import Config
 
 _EPOCHS_WORTH_A_HINT = 100
 _QUIET_WARNINGS = (

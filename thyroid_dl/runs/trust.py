@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from thyroid_dl.errors import InputError
-from thyroid_dl.runs.build import Config, locate
+from thyroid_dl.runs.build import locate
+from thyroid_dl.runs.keys import Config
 
 _OWN_PACKAGES = (
     "thyroid_dl.models.",
