@@ -7,6 +7,7 @@ an idle machine. nnU-Net runs only with a GPU, unless --nnunet-epochs is given.
 """
 
 import argparse
+import math
 import os
 import re
 import shutil
@@ -29,7 +30,7 @@ from thyroid_dl.evaluation.evaluation import Evaluation
 from thyroid_dl.evaluation.statistics import summarise
 from thyroid_dl.io.files import file_for_case, read_json, write_json
 from thyroid_dl.io.pictures import write_picture
-from thyroid_dl.reports.formatting import counted, estimate
+from thyroid_dl.reports.formatting import estimate
 from thyroid_dl.runs.build import build_data
 from thyroid_dl.runs.folder import LAST, read_checkpoint
 
@@ -93,12 +94,12 @@ class DataSet:
         facts, run = timed(command, folder / "log.txt"), thyroid_dl.load_run(folder / "run")
         thyroid_dl.evaluate(run=run.path, output=folder / "own_scores")
         (folder / "own_scores/masks").rename(folder / "masks")
-        epochs = run.config["trainer"]["max_epochs"]
-        steps = read_checkpoint(run.path / LAST)["global_step"]
+        last, batch = read_checkpoint(run.path / LAST), run.config["data"]["batch_size"]
         latency = read_json(folder / "own_scores/timing.json")["seconds_per_image"]
         return facts | {
-            "epochs": epochs,
-            "images": steps * run.config["data"]["batch_size"],
+            "epochs": last["epoch"] + 1,
+            "images": last["global_step"] * batch,
+            "steps": last["global_step"],
             "latency": latency,
         }
 
@@ -108,17 +109,28 @@ class DataSet:
             (folder / f"test{index}.png").rename(file_for_case(folder / "masks", case.name, ".png"))
         return facts | read_json(folder / "facts.json")
 
+    def trained(self, method: str, seed: int, train, arguments: list) -> Path:
+        """The folder of one training and its scores, made unless it is there."""
+        folder = self.folder / re.sub(r"\W+", "-", method) / f"seed{seed}"
+        if not (folder / "result.json").exists():
+            print(f"{self.name}: {method}, seed {seed}", flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            facts = train(folder, seed, arguments)
+            thyroid_dl.evaluate(*self.keys, predictions=folder / "masks", output=folder / "scores")
+            write_json(folder / "result.json", facts)
+        return folder
+
+    def keys_to_finish_in(self, seconds: float, full: dict) -> list[str]:
+        """As much of the full run's training as leaves time to start, validate and score val."""
+        fixed = SECONDS_TO_START_AND_FINISH + 2 * len(self.data.cases("val")) * full["latency"]
+        steps = max(1, full["steps"] * (seconds - fixed) / max(1, full["seconds"] - fixed))
+        epochs = math.ceil(full["epochs"] * steps / full["steps"])
+        return [f"trainer.max_epochs={epochs}", f"trainer.limit_train_batches={int(steps / epochs)}"]
+
     def measure(self, method: str, seeds: int, train, arguments: list) -> dict:
         """One row of the table: Dice over the seeds, and the first one's time and memory."""
-        folders = [self.folder / re.sub(r"\W+", "-", method) / f"seed{seed}" for seed in range(seeds)]
-        for seed, folder in enumerate(folders):
-            if not (folder / "result.json").exists():
-                print(f"{self.name}: {method}, seed {seed}", flush=True)
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir(parents=True)
-                facts = train(folder, seed, arguments)
-                thyroid_dl.evaluate(*self.keys, predictions=folder / "masks", output=folder / "scores")
-                write_json(folder / "result.json", facts)
+        folders = [self.trained(method, seed, train, arguments) for seed in range(seeds)]
         facts = read_json(folders[0] / "result.json")
         scores = [Evaluation.read(folder / "scores").cases for folder in folders]
         by_case = pd.concat(scores).groupby("case").agg({"dice": "mean", "subject": "first"})
@@ -150,14 +162,8 @@ def rows_of(one: DataSet, options: argparse.Namespace) -> list[dict]:
     python = peers_python(options)
     stock_loop = [python, HERE / "peers/stock_loop.py", f"--images={options.stock_images}"]
     stock = one.measure("Stock MONAI loop", options.peer_seeds, one.peer, stock_loop)
-    epoch_seconds = max(ours["seconds"] - SECONDS_TO_START_AND_FINISH, 1) / ours["epochs"]
-    epochs = max(1, int((stock["seconds"] / 10 - SECONDS_TO_START_AND_FINISH) / epoch_seconds))
-    short = [*options.key, f"trainer.max_epochs={epochs}"]
-    rows = [
-        ours,
-        one.measure(f"thyroid-dl, {counted(epochs, 'epoch')}", options.peer_seeds, one.ours, short),
-        stock,
-    ]
+    short = [*options.key, *one.keys_to_finish_in(stock["seconds"] / 10, ours)]
+    rows = [ours, one.measure("thyroid-dl, short", options.seeds, one.ours, short), stock]
     if options.nnunet_epochs:
         length = [f"--epochs={options.nnunet_epochs}", f"--steps={options.nnunet_steps}"]
         nnunet = [python, HERE / "peers/nnunet.py", *length]

@@ -1,5 +1,6 @@
-# Any other argument of Lightning's Trainer can be set too, as in trainer.gradient_clip_val=1.
+# Any other argument of Lightning's Trainer can be set too, as in trainer.accumulate_grad_batches=2.
 max_epochs: ${oc.select:model.training.max_epochs,1}
+gradient_clip_val: ${oc.select:model.training.gradient_clip_val,null}
 check_val_every_n_epoch: 5  # And after the last.
 patience: null              # Stop when the training loss has not fallen for this many epochs.
 accelerator: auto

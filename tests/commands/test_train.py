@@ -149,6 +149,47 @@ def test_local_encoder_weights_are_the_start_and_the_run_no_longer_needs_them(cl
     cli("evaluate", "run=run").succeeds()
 
 
+@pytest.mark.parametrize(
+    ("name", "kept", "learnt"),
+    [
+        (
+            "test_convnext",
+            ("stem.1", "stages.0.blocks.0.mlp.fc1", "stages.2.blocks.0.conv_dw"),
+            "stages.1.blocks.0.mlp.fc1",
+        ),
+        ("resnet10t", ("conv1.3", "bn1"), "layer1.0.conv1"),
+    ],
+)
+def test_frozen_weights_stay_as_published_and_the_rest_learn(cli, name, kept, learnt):
+    torch.save(start := timm.create_model(name).state_dict(), "start.pth")
+    keys = f"model.network.encoder={name}", "model.network.weights=start.pth", "model.network.frozen_stages=1"
+    cli("train", *OFFLINE_TIMM, *keys, "output=run").succeeds()
+    end = {key.replace("_", "."): value for key, value in weights("run").items()}
+    for layer in (*kept, learnt):
+        after = end[f"network.encoder.{layer}.weight".replace("_", ".")]
+        assert torch.equal(after, start[f"{layer}.weight"]) == (layer in kept)
+    cli("train", *OFFLINE_TIMM, *keys[:2], "model.network.frozen_stages=9").fails("frozen_stages", "0 to")
+
+
+def test_the_average_is_the_plain_mean_of_the_weights_after_its_start(cli):
+    steady = "model.cosine_decay=false", "model.warmup_share=0", "trainer.limit_train_batches=1"
+    averaging = "model.averaging_share=1", "model.averaging_from=0.5"
+    for steps in (3, 4):
+        keys = *TINY_PHANTOM, *TINY_NETWORK, *steady, *averaging, f"trainer.max_epochs={steps}"
+        cli("train", *keys, f"output=run{steps}").succeeds()
+    third, fourth = weights("run3"), weights("run4")
+    layer = next(name for name in fourth if name.startswith("network."))
+    assert not torch.equal(third[layer], fourth[layer])
+    assert torch.allclose(fourth[layer.replace("network", "averaged")], (third[layer] + fourth[layer]) / 2)
+
+
+def test_gradients_are_clipped_in_mixed_precision_too(cli):
+    keys = *TINY_PHANTOM, *TINY_NETWORK[:-1], "trainer.precision=bf16-mixed", "trainer.max_epochs=1"
+    cli("train", *keys, "trainer.gradient_clip_val=0.001", "output=run").succeeds()
+    (adam,) = torch.load("run/checkpoints/last.ckpt", weights_only=True)["optimizer_states"]
+    assert 0 < torch.nn.utils.get_total_norm([one["exp_avg"] for one in adam["state"].values()]) <= 0.001
+
+
 @pytest.mark.slow
 def test_weights_that_cannot_be_downloaded_are_an_error_not_a_random_start(tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}

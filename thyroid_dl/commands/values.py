@@ -6,13 +6,15 @@ from thyroid_dl.errors import InputError
 
 _COUNTS = {"max_epochs", "check_val_every_n_epoch", "batch_size", "necks", "slices", "patience", "size"}
 _COUNTS |= {"count", "synthetic_count", "folds", "seeds", "trials", "workers", "val_samples", "width"}
-_WHOLE_NUMBERS = _COUNTS | {"seed", "split_seed", "first_neck", "num_workers", "fold"}
+_WHOLE_NUMBERS = _COUNTS | {"seed", "split_seed", "first_neck", "num_workers", "fold", "frozen_stages"}
 _NUMBERS_OR_WORDS = {"devices", "precision"}
 
 
 def check_value(key: str, value: Any, default: Any) -> None:
     # Labels are the user's own names, and a baseline's parameters may be null to turn a stage off.
-    may_be_null = default is None or ".parameters." in key or key == "trainer.patience"
+    may_be_null = (
+        default is None or ".parameters." in key or key.endswith((".patience", ".gradient_clip_val"))
+    )
     if "labels." in key or (value is None and may_be_null):
         return
     if wanted := _unmet_need(key.rpartition(".")[2], value, default):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pytorch_lightning.plugins import Precision
 from torch import nn
 from torch.nn import functional as F
 
@@ -31,6 +32,8 @@ class NeuralSegmenter(Segmenter):
         dice_weight: The weight of the soft Dice loss beside binary cross-entropy.
         encoder_rate_share: The share of the learning rate that a timm encoder gets.
         averaging_share: Predict with a moving average of the weights over about this share of all steps.
+        averaging_from: The share of all steps that pass before the average starts.
+        adam_beta2: How slowly AdamW forgets the size of past gradients.
     """
 
     learns = True
@@ -48,6 +51,8 @@ class NeuralSegmenter(Segmenter):
         dice_weight: float = 0,
         averaging_share: float = 0,
         encoder_rate_share: float = 1,
+        averaging_from: float = 0,
+        adam_beta2: float = 0.999,
     ) -> None:
         super().__init__(labels)
         self.automatic_optimization = True
@@ -61,6 +66,8 @@ class NeuralSegmenter(Segmenter):
         self.dice_weight = dice_weight
         self.averaging_share = averaging_share
         self.encoder_rate_share = encoder_rate_share
+        self.averaging_from = averaging_from
+        self.adam_beta2 = adam_beta2
         self._val_dice: dict[str, list[float]] = {}
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -111,12 +118,13 @@ class NeuralSegmenter(Segmenter):
         return loss
 
     def on_train_start(self) -> None:
-        window = self.averaging_share * self.trainer.estimated_stepping_batches
+        steps = self.trainer.estimated_stepping_batches
+        window, self._unaveraged_steps = self.averaging_share * steps, self.averaging_from * steps
         self._average = None if self.averaged is None else WeightAverage(self.averaged, self.network, window)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_index: int) -> None:
         if self._average is not None:
-            self._average.update(self.global_step)
+            self._average.update(self.global_step - self._unaveraged_steps)
 
     def on_validation_epoch_start(self) -> None:
         self._val_dice = {name: [] for name in self.labels.names}
@@ -138,13 +146,24 @@ class NeuralSegmenter(Segmenter):
         means = [np.mean(scores) for scores in by_label if scores]
         self.log(VAL_DICE.key, float(np.mean(means)) if means else 1.0)
 
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        """Lightning's own refuses a fused optimiser in any mixed precision, though bfloat16 is not scaled."""
+        Precision().clip_gradients(optimizer, gradient_clip_val or 0, gradient_clip_algorithm or "norm")  # type: ignore[arg-type]
+
     def configure_optimizers(self) -> Any:
         encoder = set(self.network.encoder.parameters() if isinstance(self.network, TimmUNet) else ())
         by_rate = defaultdict(list)
         for weight in filter(lambda weight: weight.requires_grad, self.network.parameters()):
             by_rate[self.learning_rate * (self.encoder_rate_share if weight in encoder else 1)].append(weight)
         groups = [{"params": weights, "lr": rate} for rate, weights in by_rate.items()]
-        optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
+        # Fused, it unscales float16's gradients itself, too late for them to be clipped.
+        fused = not (
+            self.trainer.gradient_clip_val and getattr(self.trainer.precision_plugin, "scaler", None)
+        )
+        betas = 0.9, self.adam_beta2
+        optimizer = torch.optim.AdamW(groups, betas=betas, weight_decay=self.weight_decay, fused=fused)
         steps = self.trainer.estimated_stepping_batches
 
         def factor(step: int) -> float:

@@ -32,3 +32,20 @@ def create_encoder(name: str, pretrained: bool, weights: str | None, key: str, *
             f"The pretrained weights of {name} could not be loaded ({cause}). Give a local copy with "
             f"{key}.weights=FILE, or start from random weights with {key}.pretrained=false."
         ) from error
+
+
+def freeze(encoder: Any, stages: int, depthwise: bool) -> None:
+    """Leave the first `stages` of a `features_only` encoder, and its depthwise kernels, out of training."""
+    # timm spells a stage `stages.0` in its list of features, and `stages_0` as a module.
+    ends = [name.replace(".", "_") for name in encoder.feature_info.module_name()]
+    if not 0 <= stages <= len(ends):
+        raise InputError(f"model.network.frozen_stages is {stages}. This encoder allows 0 to {len(ends)}.")
+    for name, module in encoder.named_modules() if stages else ():
+        if name.replace(".", "_") == ends[stages - 1]:
+            module.requires_grad_(False)
+            break
+        for weight in module.parameters(recurse=False):
+            weight.requires_grad_(False)
+    for module in encoder.modules() if depthwise else ():
+        if isinstance(module, nn.Conv2d) and module.groups == module.in_channels > 1:
+            module.requires_grad_(False)

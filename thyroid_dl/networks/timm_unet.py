@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from thyroid_dl.networks.pretrained import create_encoder
+from thyroid_dl.networks.pretrained import create_encoder, freeze
 
 
 class TimmUNet(nn.Module):
@@ -18,6 +18,9 @@ class TimmUNet(nn.Module):
             the encoder has, the logits are interpolated: outlines are smooth, and fine stages cost most.
         pretrained: Start the encoder from published weights.
         weights: A local file of those weights, in place of the download.
+        standardise_features: Batch-normalise the encoder's features, whose scales may differ widely.
+        frozen_stages: How many of the encoder's first stages keep their weights. It saves time.
+        frozen_depthwise: Keep the depthwise kernels too. They are few, but their gradients are slow on a CPU.
     """
 
     def __init__(
@@ -28,12 +31,21 @@ class TimmUNet(nn.Module):
         decoder_channels: Sequence[int],
         pretrained: bool = True,
         weights: str | None = None,
+        standardise_features: bool = False,
+        frozen_stages: int = 0,
+        frozen_depthwise: bool = False,
     ) -> None:
         super().__init__()
         self.encoder = create_encoder(
             encoder, pretrained, weights, "model.network", features_only=True, in_chans=in_channels
         )
-        width, *skip_widths = reversed(self.encoder.feature_info.channels())  # type: ignore[operator, union-attr]
+        freeze(self.encoder, frozen_stages, frozen_depthwise)
+        widths = self.encoder.feature_info.channels()  # type: ignore[operator, union-attr]
+        width, *skip_widths = widths[::-1][: len(decoder_channels) + 1]
+        self.standardisers = nn.ModuleList(
+            nn.BatchNorm2d(one, affine=False) if standardise_features else nn.Identity()
+            for one in (width, *skip_widths)
+        )
         self.stages = nn.ModuleList()
         for skip_width, stage_width in zip(skip_widths, decoder_channels, strict=False):
             self.stages.append(nn.Sequential(*_conv(width + skip_width, stage_width), *_conv(stage_width)))
@@ -44,7 +56,10 @@ class TimmUNet(nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         # Transformer encoders put their channels last.
         channels_last = getattr(self.encoder, "output_fmt", None) == "NHWC"
-        features, *skips = (f.movedim(-1, 1) if channels_last else f for f in reversed(self.encoder(images)))
+        features, *skips = (
+            standardise(one.movedim(-1, 1) if channels_last else one)
+            for standardise, one in zip(self.standardisers, reversed(self.encoder(images)), strict=False)
+        )
         for stage, skip in zip(self.stages, skips, strict=False):
             features = stage(torch.cat([F.interpolate(features, skip.shape[2:]), skip], 1))
         return F.interpolate(self.head(features), images.shape[2:], mode="bilinear")

@@ -10,12 +10,13 @@ model:
   view: {size: 256, crop_to_field: false, close_ups: false}
   learning_rate: 1.0e-3
   weight_decay: 0.0
+  adam_beta2: 0.999
   warmup_share: 0.0
   cosine_decay: false
   dice_weight: 0.0
   averaging_share: 0.0
   mirror: false
-  training: {max_epochs: 17, batch_size: 16}
+  training: {max_epochs: 17, batch_size: 16, gradient_clip_val: null}
 trainer:
   check_val_every_n_epoch: 1
   patience: 5

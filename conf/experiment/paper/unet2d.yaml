@@ -9,12 +9,14 @@ model:
   view: {size: 256, crop_to_field: false, close_ups: false}
   learning_rate: 1.0e-5
   weight_decay: 0.0
+  adam_beta2: 0.999
   warmup_share: 0.0
   cosine_decay: false
   dice_weight: 0.0
   averaging_share: 0.0
   mirror: false
+  cut_for_dice: false
   largest_piece_only: true
-  training: {max_epochs: 20, batch_size: 32}
+  training: {max_epochs: 20, batch_size: 32, gradient_clip_val: null}
 trainer:
   check_val_every_n_epoch: 1

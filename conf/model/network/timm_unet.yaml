@@ -1,5 +1,8 @@
 _target_: thyroid_dl.networks.timm_unet.TimmUNet
-encoder: ${full_or_cpu:convnext_tiny.fb_in1k,convnext_pico.d1_in1k}
+encoder: ${full_or_cpu:convnext_tiny.in12k_ft_in1k,convnext_pico.d1_in1k}
 decoder_channels: ${full_or_cpu:[128,64,32],[64,32]}
 pretrained: true
 weights: null  # A local file of the encoder's weights, for a machine with no network.
+standardise_features: true
+frozen_stages: ${if_else:${.pretrained},${full_or_cpu:0,1},0}
+frozen_depthwise: ${if_else:${.pretrained},${full_or_cpu:false,true},false}

@@ -1,0 +1,5 @@
+# ConvNeXt-Tiny on a CPU too, where it helps with nodules. Its first two stages are frozen to pay for it.
+defaults: [timm_unet, _self_]
+
+encoder: convnext_tiny.in12k_ft_in1k
+frozen_stages: ${if_else:${.pretrained},${full_or_cpu:0,2},0}
