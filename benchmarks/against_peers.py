@@ -36,7 +36,7 @@ from thyroid_dl.runs.folder import LAST, read_checkpoint
 
 HERE = Path(__file__).parent
 HAS_GPU = torch.cuda.is_available()
-SECONDS_TO_START_AND_FINISH = 25
+SECONDS_TO_START_AND_FINISH = 30
 
 
 def timed(command: list, log: Path) -> dict:

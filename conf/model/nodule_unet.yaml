@@ -10,6 +10,5 @@ encoder_rate_share: ${if_else:${oc.select:model.network.pretrained,false},${full
 cosine_decay: true  # Nodules take longer to learn than the gland, and a long average lags behind.
 averaging_share: 0.05
 averaging_from: 0.0
-cut_for_dice: false
 training:
   max_epochs: ${full_or_cpu:100,9}

@@ -20,7 +20,6 @@ dice_weight: 1.0
 averaging_share: 1.0  # The plain mean of the weights, over all steps after the first quarter.
 averaging_from: 0.25
 mirror: ${full_or_cpu:true,false}  # It adds little, and doubles the time.
-cut_for_dice: true
 largest_piece_only: false
 training:
   max_epochs: ${full_or_cpu:100,10}

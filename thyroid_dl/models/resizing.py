@@ -11,7 +11,6 @@ from thyroid_dl.data.close_ups import close_up_windows
 from thyroid_dl.data.views import Resized
 from thyroid_dl.geometry.prompt import Prompt
 from thyroid_dl.geometry.scan import Scan
-from thyroid_dl.models.dice_cut import centred_on_best_cut
 from thyroid_dl.models.neural import NeuralSegmenter
 
 
@@ -21,30 +20,16 @@ class ResizingSegmenter(NeuralSegmenter):
     Args:
         mirror: Average the answers for the frame and for its mirror image.
         largest_piece_only: Keep only each label's largest piece. That harms nodules: many frames have two.
-        cut_for_dice: Cut each answer where its expected Dice is highest, and not at one half.
     """
 
     view: Resized
 
-    def __init__(
-        self,
-        *,
-        mirror: bool = False,
-        largest_piece_only: bool = False,
-        cut_for_dice: bool = False,
-        **recipe: Any,
-    ) -> None:
+    def __init__(self, *, mirror: bool = False, largest_piece_only: bool = False, **recipe: Any) -> None:
         super().__init__(**recipe)
         self.mirror = mirror
         self.largest_piece_only = largest_piece_only
-        self.cut_for_dice = cut_for_dice
         self.to(memory_format=torch.channels_last)
         self.check_network((self.view.size, self.view.size))
-
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        logits = super().forward(pixels)
-        is_cut = self.cut_for_dice and not self.training and logits.ndim == 4
-        return centred_on_best_cut(logits) if is_cut else logits
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
         window = self.view.window(scan.pixels)

@@ -74,8 +74,7 @@ def serialise(run: Run) -> bytes:
     ):
         del part.metadata_props[:]  # The exporter notes the path of each source file there.
     spec = {key: value for key, value in run.config["model"].items() if key != "network"}
-    in_the_graph = {"averaging_share": 0, "cut_for_dice": False}
-    own = {"format_version": EXPORT_VERSION, "model": spec | in_the_graph}
+    own = {"format_version": EXPORT_VERSION, "model": spec | {"averaging_share": 0}}
     described = {"labels": dict(run.labels.values), _OWN_KEY: own} | _steps(first, spec.get("threshold", 0.5))
     for key, value in described.items():
         model.metadata_props.add(key=key, value=json.dumps(value))

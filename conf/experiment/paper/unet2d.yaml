@@ -15,7 +15,6 @@ model:
   dice_weight: 0.0
   averaging_share: 0.0
   mirror: false
-  cut_for_dice: false
   largest_piece_only: true
   training: {max_epochs: 20, batch_size: 32, gradient_clip_val: null}
 trainer:
