@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import torch
@@ -32,15 +33,33 @@ class Rates(Callback):
     def __init__(self) -> None:
         self.training: list[float] = []
         self.bare: list[float] = []
+        self.parts: defaultdict[str, float] = defaultdict(float)
 
     def on_train_batch_start(self, trainer, model, batch, index) -> None:
         self.batch = batch
+        self.end_part("Samples and weight averaging")
+
+    def on_before_backward(self, trainer, model, loss) -> None:
+        self.end_part("Forward pass and loss")
+
+    def on_after_backward(self, trainer, model) -> None:
+        self.end_part("Backward pass")
+
+    def on_train_batch_end(self, trainer, model, outputs, batch, index) -> None:
+        self.end_part("Clipping and AdamW")
+
+    def end_part(self, name: str) -> None:
+        """The host's time. Waiting for a GPU here would slow what is measured."""
+        began, self.part_began = self.part_began, time.perf_counter()
+        if self.training:
+            self.parts[name] += self.part_began - began
 
     def on_train_epoch_start(self, trainer, model) -> None:
         if trainer.current_epoch:
+            self.end_part("Checkpoints")
             self.training.append(trainer.num_training_batches * len(self.batch[0]) / (now() - self.started))
             self.bare.append(self.bare_rate(trainer, model))
-        self.started = now()
+        self.started = self.part_began = now()
 
     def bare_rate(self, trainer, model) -> float:
         pixels, steps, started = self.batch[0], max(10, trainer.num_training_batches // 4), now()
@@ -61,6 +80,8 @@ def main() -> None:
         statistics.mean(rates.training[1:]),
         statistics.mean(rates.bare[1:]),
     )  # The first warms up.
+    for name, seconds in rates.parts.items():
+        print(f"{name}: {seconds / sum(rates.parts.values()):.1%}")
     print(f"Training: {training:.1f} images a second. Bare passes: {bare:.1f}. Share: {training / bare:.0%}")
 
 

@@ -19,7 +19,7 @@ from thyroid_dl.models.model import TRAIN_LOSS
 from thyroid_dl.runs.folder import BEST, HISTORY, LAST
 
 _QUICK_SECONDS = 0.3
-_MOST_SHARE_OF_TIME = 0.05
+_MOST_SHARE_OF_TIME = 0.01
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
