@@ -18,7 +18,7 @@ from thyroid_dl.commands.overrides import Overrides
 from thyroid_dl.commands.train import train_run
 from thyroid_dl.commands.training_plan import as_stored
 
-EPOCHS = 3
+EPOCHS = 4
 
 
 def now() -> float:

@@ -1,6 +1,7 @@
 """timm's models, with weights from the hub or from a file."""
 
 import logging
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,12 @@ def freeze(encoder: Any, stages: int, depthwise: bool) -> None:
     ends = [name.replace(".", "_") for name in encoder.feature_info.module_name()]
     if not 0 <= stages <= len(ends):
         raise InputError(f"model.network.frozen_stages is {stages}. This encoder allows 0 to {len(ends)}.")
-    for name, module in encoder.named_modules() if stages else ():
-        if name.replace(".", "_") == ends[stages - 1]:
-            module.requires_grad_(False)
-            break
-        for weight in module.parameters(recurse=False):
-            weight.requires_grad_(False)
+    modules = {name.removeprefix("model.").replace(".", "_"): one for name, one in encoder.named_modules()}
+    if stages and (end := ends[stages - 1]) in modules:  # HRNet's parallel branches have no such order.
+        modules[end].requires_grad_(False)
+        for name in takewhile(lambda name: name != end, modules):
+            for weight in modules[name].parameters(recurse=False):
+                weight.requires_grad_(False)
     for module in encoder.modules() if depthwise else ():
         if isinstance(module, nn.Conv2d) and module.groups == module.in_channels > 1:
             module.requires_grad_(False)

@@ -1,4 +1,4 @@
-# ConvNeXt-Tiny on a CPU too, where it helps with nodules. Its first two stages are frozen to pay for it.
+# ConvNeXt-Tiny on a CPU too, with its first two stages frozen to pay for it.
 defaults: [timm_unet, _self_]
 
 encoder: convnext_tiny.in12k_ft_in1k
