@@ -69,9 +69,15 @@ def finish_generator(record: RunRecord, model: Generator, tracker: Tracker) -> R
     untrained: Any = build_model(without_starting_weights(record.config["model"]), record.labels)
     untrained.features, untrained.reference = model.features, model.reference
     real = model.reference.val_features, model.reference.train_features
-    figures, pictures = {}, len(model.reference.val_features)
-    for prefix, one in (("", model), ("untrained_", untrained.to(model.device).eval())):
-        figures[f"{prefix}kid"], figures[f"{prefix}kid_against_train"] = one.kids(FEWEST_FOR_KID, *real)
+    kid, train_kid = model.kids(FEWEST_FOR_KID, *real)
+    untrained_kid, untrained_train_kid = untrained.to(model.device).eval().kids(FEWEST_FOR_KID, *real)
+    figures = {
+        "kid": kid,
+        "untrained_kid": untrained_kid,
+        "kid_against_train": train_kid,
+        "untrained_kid_against_train": untrained_train_kid,
+    }
+    pictures = len(model.reference.val_features)
     about = {"method": record.config["model"]["name"], "split": "val", "pictures": pictures}
     metrics = without_nan(
         about | figures | {"feature_extractor": describe_extractor(record.config["model"]["features"])}
