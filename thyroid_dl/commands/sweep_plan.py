@@ -28,7 +28,11 @@ OWN_KEYS = ("sweep", "trials", "workers", "storage", "study", "prune")
 _BASE = "base.yaml"
 _VARIABLE = ("model.", "augment.", "trainer.")
 _VARIABLE_ALONE = ("seed", "data.batch_size", "data.synthetic_share")
-_INSTEAD = {"model.training.max_epochs": "trainer.max_epochs", "model.training.batch_size": "data.batch_size"}
+_INSTEAD = {
+    "model.training.max_epochs": "trainer.max_epochs",
+    "model.training.batch_size": "data.batch_size",
+    "model.training.gradient_clip_val": "trainer.gradient_clip_val",
+}
 
 
 @dataclass(frozen=True)
