@@ -36,7 +36,7 @@ class JointCatalogue:
 
 
 class SplitData:
-    """The half of the DataModule that checks and splits cases.
+    """The part of the DataModule that checks and splits cases.
 
     It never changes: each `with_...` method returns a new one, which shares its decoded files.
 
