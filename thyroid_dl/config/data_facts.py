@@ -45,5 +45,5 @@ def _holds_mostly(spec: Config, images: Collection[str]) -> bool:
         data = SplitData(*data_arguments(spec), with_masks=False)
     except InputError:  # The stored keys do not even fit it.
         return False
-    found = [data.catalogue.facts[case.name].fingerprint.digest in images for case in data.listed_cases]
+    found = [data.facts[case.name].fingerprint.digest in images for case in data.listed_cases]
     return 2 * sum(found) > len(found)

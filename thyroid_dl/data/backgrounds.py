@@ -70,7 +70,7 @@ class Backgrounds:
             )
         knows_gland = self._gland in names and all(case.annotation(self._gland) for case in cases)
         self.labels = Labels.numbered([THYROID, NODULE] if knows_gland else [NODULE])
-        shapes = {case.name: data.catalogue.facts[case.name].shape for case in cases}
+        shapes = {case.name: data.facts[case.name].shape for case in cases}
         self.frames = [
             (case, number) for case in cases for number in range(int(np.prod(shapes[case.name][:-2])))
         ]

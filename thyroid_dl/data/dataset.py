@@ -12,7 +12,7 @@ from thyroid_dl.data.cases import Case, Example, Listing, Source, Unusable, pref
 from thyroid_dl.data.catalogue import Catalogue
 from thyroid_dl.data.classes import USUAL_TARGETS, Target, nodules_of, read_target, with_classes
 from thyroid_dl.data.generated_crops import nodule_in_crop
-from thyroid_dl.data.loading.decoded import DecodedCases, NoduleCache
+from thyroid_dl.data.loading.decoded import BoundedCache, DecodedCases
 from thyroid_dl.data.options import DataOptions, as_names
 from thyroid_dl.data.sources.layouts.folder_names import roboflow_original
 from thyroid_dl.data.sources.manifest import Manifest
@@ -40,10 +40,10 @@ class DataSet:
         source: Source,
         options: DataOptions,
         with_masks: bool,
-        decoded: DecodedCases,
+        default_targets: Sequence[str],
         name: str | None = None,
         weight: float | None = None,
-        default_targets: Sequence[str] = (),
+        decoded: DecodedCases | None = None,
     ) -> None:
         self.origin = Origin.find(source.root)
         has_target = bool(default_targets) or options.names_classes
@@ -63,6 +63,7 @@ class DataSet:
             listing.labels = self.origin.labels
         self.is_public = source.population is not None or listing.published_splits
         self.absent = tuple(label.casefold() for label in as_names(options.absent))
+        decoded = decoded or DecodedCases(options.decoded_bytes)  # The sets of a mix share one.
         self.catalogue = Catalogue(source.root, self._named(listing), options, decoded)
         self.labels = self.catalogue.labels
         self._own_names = {label: label for label in self.labels.names}
@@ -74,7 +75,7 @@ class DataSet:
         self.listed_cases = patients.with_one_subject_each(cases, self.patients)
         self.target: Target | None = None
         self._without_class: list[Unusable] = []
-        self._nodules = NoduleCache(options.nodule_bytes)
+        self._nodules = BoundedCache[list[Nodule]](options.nodule_bytes)  # Each compared method asks again.
         if has_target and self.listed_cases:
             self._read_classes(default_targets or USUAL_TARGETS)
 
@@ -136,7 +137,7 @@ class DataSet:
                 nodules = [replace(nodule_in_crop(example), truth=next(iter(case.classes), None))]
             else:
                 nodules = self.target.nodules(example) if self.target else nodules_of(example)
-            self._nodules.keep(case.name, nodules)
+            self._nodules.keep(case.name, nodules, sum(one.pixels.nbytes for one in nodules))
         return nodules
 
     def marked_labels(self, case: Case) -> set[str]:

@@ -26,7 +26,7 @@ def inspect_data(data: SplitData) -> dict[str, Any]:
             data.inherited()
     except InputError as error:
         generated, synthetic_problem = [], str(error)
-    facts = [data.catalogue.facts[case.name] for case in cases]
+    facts = [data.facts[case.name] for case in cases]
     unlabelled = [case for one in data.sets for case in one.catalogue.unlabelled]
     marked = {name: labels for one in data.sets for name, labels in _marked(one).items()}
     uses = Counter(label for case in cases for label in marked.get(case.name, ()))

@@ -27,7 +27,7 @@ def read_mix(
             if Origin.find(member.source.root):  # Its classes have their names already.
                 own = replace(own, target=member.keys.get("target"), classes=member.keys.get("classes"))
             sets.append(
-                DataSet(member.source, own, with_masks, decoded, member.name, member.weight, default_targets)
+                DataSet(member.source, own, with_masks, default_targets, member.name, member.weight, decoded)
             )
         except InputError as error:
             raise mix.error_in(member.name, error) from error

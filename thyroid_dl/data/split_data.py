@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,7 +17,6 @@ from thyroid_dl.data.catalogue import Facts
 from thyroid_dl.data.classes import Target
 from thyroid_dl.data.dataset import DataSet
 from thyroid_dl.data.labelling import Labelling, resolve_labelling
-from thyroid_dl.data.loading.decoded import DecodedCases
 from thyroid_dl.data.options import DataOptions
 from thyroid_dl.data.sources.mix import Mix
 from thyroid_dl.data.splitting import splits
@@ -25,14 +24,6 @@ from thyroid_dl.data.splitting.leaks import Leaks, find_leaks, leaks_of_public_s
 from thyroid_dl.data.splitting.origin import Origin
 from thyroid_dl.data.splitting.provenance import SeenData
 from thyroid_dl.errors import InputError, nearest
-
-
-@dataclass(frozen=True)
-class JointCatalogue:
-    """The facts of every set's cases by name, and what the values of a mask of these data mean."""
-
-    facts: dict[str, Facts]
-    labelling: Labelling
 
 
 class SplitData:
@@ -60,26 +51,23 @@ class SplitData:
             self.sets = mixing.joined([one for one in members if not one.origin], source, options, with_masks)
             self._generated_members = [one for one in members if one.origin]
         else:
-            one = DataSet(
-                source,
-                options,
-                with_masks,
-                DecodedCases(options.decoded_bytes),
-                default_targets=default_targets,
-            )
+            one = DataSet(source, options, with_masks, default_targets)
             if not set(one.absent) <= set(one.labels.names):
                 one = mixing.with_common_labels(one, mixing.labels_of([one]))
             self.sets, self._generated_members = [one], []
         self.links = mixing.links_between(self.sets)
 
     @cached_property
-    def catalogue(self) -> JointCatalogue:
+    def facts(self) -> dict[str, Facts]:
+        """Of every set's cases, by name."""
+        return {name: facts for one in self.sets for name, facts in one.catalogue.facts.items()}
+
+    @property
+    def labelling(self) -> Labelling:
+        """What the values of a mask of these data mean."""
         own = self.sets[0].catalogue
         is_as_read = len(self.sets) == 1 and own.labels == self.labels
-        return JointCatalogue(
-            {name: facts for one in self.sets for name, facts in one.catalogue.facts.items()},
-            own.labelling if is_as_read else resolve_labelling([], self.labels.values),
-        )
+        return own.labelling if is_as_read else resolve_labelling([], self.labels.values)
 
     @property
     def labels(self) -> Labels:
@@ -160,7 +148,7 @@ class SplitData:
         folder, pairs = self.options.synthetic, list(self._generated_members)
         if folder is not None:
             pairs.append(
-                synthetic.read_generated(Path(folder), self.options.decoded_bytes, self._default_targets)
+                synthetic.read_generated(Path(folder), self.options.memory_gb, self._default_targets)
             )
         if self._default_targets:
             return [synthetic.with_classes_of(one, self.classes) for one in pairs]
@@ -317,7 +305,7 @@ class SplitData:
     def _with_sets(self, sets: list[DataSet]) -> Self:
         twin = copy.copy(self)
         twin.sets = sets
-        for derived in ("catalogue", "leaks", "_kept_sets"):
+        for derived in ("facts", "leaks", "_kept_sets"):
             vars(twin).pop(derived, None)
         return twin
 

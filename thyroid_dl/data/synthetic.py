@@ -5,24 +5,20 @@ from pathlib import Path
 
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.data.dataset import DataSet
-from thyroid_dl.data.loading.decoded import DecodedCases
 from thyroid_dl.data.options import DataOptions
 from thyroid_dl.data.sources.folder import Folder
 from thyroid_dl.data.splitting.origin import ORIGIN, Origin
 from thyroid_dl.errors import InputError, bullet_list
 
 
-def read_generated(folder: Path, memory_bytes: float, default_targets: Sequence[str]) -> DataSet:
+def read_generated(folder: Path, memory_gb: float, default_targets: Sequence[str]) -> DataSet:
     """A folder that `generate` wrote: as pairs or, given `default_targets`, for a classifier."""
     if not folder.is_dir() or Origin.find(folder) is None:
         raise InputError(
             f"data.synthetic: {folder} has no {ORIGIN}, so nothing shows whose scans it derives from. "
             "Give a folder that `thyroid-dl generate` wrote."
         )
-    decoded = DecodedCases(memory_bytes)
-    return DataSet(
-        Folder(folder), DataOptions(), not default_targets, decoded, default_targets=default_targets
-    )
+    return DataSet(Folder(folder), DataOptions(memory_gb=memory_gb), not default_targets, default_targets)
 
 
 def with_classes_of(generated: DataSet, classes: Labels) -> DataSet:

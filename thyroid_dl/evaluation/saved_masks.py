@@ -60,7 +60,7 @@ class SavedMasks:
 
 
 def _labelling(paints: list[tuple[Paint, ...]], data: DataModule, labels: LabelRequest) -> Labelling:
-    of_data = data.catalogue.labelling
+    of_data = data.labelling
     if labels is not None:
         known = None if isinstance(labels, Mapping) else data.labels.values
         return resolve_labelling(paints, labels, known, key=_KEY)

@@ -107,7 +107,7 @@ def _data_digest(evaluator: Evaluator) -> str:
             if contents:  # It has the classes, and is known without reading the case again.
                 digest.update(repr((case.name, case.split, contents[case.name])).encode())
                 continue
-            facts, example = data.catalogue.facts[case.name], data.load(case)
+            facts, example = data.facts[case.name], data.load(case)
             digest.update(
                 repr(
                     (case.name, case.subject, case.split, facts.spacing_mm, facts.fingerprint.digest)

@@ -167,7 +167,7 @@ class SegmentationEvaluator:
         self, one: ScoredSet, predictor: Predictor, names: Mapping[str, str], masks: Path | None
     ) -> tuple[dict[str, Any], pd.DataFrame, list[Any]]:
         cases = [case for case in one.cases if any(map(case.annotation, names))]
-        facts = [self.data.catalogue.facts[case.name] for case in cases]
+        facts = [self.data.facts[case.name] for case in cases]
         scorer = Scorer(
             in_mm=all(len(fact.spacing_mm or ()) == len(fact.shape) for fact in facts),
             nodule_label=UNNAMED if names.get(UNNAMED) == NODULE else NODULE,
