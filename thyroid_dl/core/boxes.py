@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage
+
+from thyroid_dl.core.regions import windowed_components
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Box:
     right: float
     bottom: float
     targets: dict[str, str] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def around(cls, label: str, window: tuple[slice, ...]) -> "Box":
+        rows, columns = window
+        return cls(label, columns.start, rows.start, columns.stop, rows.stop)
 
     @property
     def area(self) -> float:
@@ -47,8 +53,4 @@ def inscribed_ellipses(boxes: Iterable[Box], shape: tuple[int, ...]) -> np.ndarr
 
 def component_boxes(region: np.ndarray, label: str) -> list[Box]:
     """The box of each 8-connected component of a boolean `(height, width)` region."""
-    components, _ = ndimage.label(region, np.ones((3, 3)))
-    return [
-        Box(label, columns.start, rows.start, columns.stop, rows.stop)
-        for rows, columns in ndimage.find_objects(components)
-    ]
+    return [Box.around(label, window) for window, _ in windowed_components(region)]

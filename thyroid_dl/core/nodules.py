@@ -37,11 +37,7 @@ class Nodule:
     @classmethod
     def whole(cls, scan: Scan) -> "Nodule":
         """An image, or the middle frame of a stack."""
-        return cls._in_frame(scan if scan.pixels.ndim == 2 else scan.frame(len(scan.pixels) // 2))
-
-    @classmethod
-    def in_box(cls, scan: Scan, box: Box) -> "Nodule":
-        return cls._in_frame(scan, box)
+        return cls.in_box(scan if scan.pixels.ndim == 2 else scan.frame(len(scan.pixels) // 2), None)
 
     @classmethod
     def in_region(cls, scan: Scan, window: tuple[slice, ...], region: np.ndarray) -> "Nodule":
@@ -52,10 +48,10 @@ class Nodule:
         rows, columns = bounding_window(region)
         top, left = window[-2].start, window[-1].start
         box = Box(NODULE, left + columns.start, top + rows.start, left + columns.stop, top + rows.stop)
-        return cls._in_frame(scan, box, region[rows, columns].copy())
+        return cls.in_box(scan, box, region[rows, columns].copy())
 
     @classmethod
-    def _in_frame(cls, frame: Scan, box: Box | None = None, mask: np.ndarray | None = None) -> "Nodule":
+    def in_box(cls, frame: Scan, box: Box | None, mask: np.ndarray | None = None) -> "Nodule":
         field = field_or_whole(frame)
         if box:
             field[_window(box, frame.shape)] = True
@@ -71,7 +67,7 @@ class Nodule:
 
     @property
     def window(self) -> Window:
-        return _window(self.box, self.pixels.shape) if self.box else _whole(self.pixels.shape)
+        return _window(self.box, self.pixels.shape) if self.box else whole_window(self.pixels.shape)
 
     @property
     def region(self) -> np.ndarray:
@@ -116,5 +112,5 @@ def _window(box: Box, shape: tuple[int, ...]) -> Window:
     return slice(top, max(bottom, top + 1)), slice(left, max(right, left + 1))
 
 
-def _whole(shape: tuple[int, ...]) -> Window:
+def whole_window(shape: tuple[int, ...]) -> Window:
     return slice(0, shape[0]), slice(0, shape[1])

@@ -1,9 +1,8 @@
 """Following findings from frame to frame of a cine loop."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import count, pairwise
-from typing import TypeVar
+from itertools import chain, count, pairwise
+from typing import Any, TypeVar
 
 from thyroid_dl.core.boxes import Box
 from thyroid_dl.core.objects import Object
@@ -14,12 +13,6 @@ _LEAST_IOU = 0.1
 _MOST_MISSED_FRAMES = 5
 
 
-@dataclass(frozen=True)
-class _Sighting:
-    box: Box
-    frame: int
-
-
 def tracked(
     frames: Iterable[tuple[Frame, list[Object]]], keep_flickers: bool = False
 ) -> Iterator[tuple[Frame, dict[Object, int | None]]]:
@@ -28,29 +21,24 @@ def tracked(
     A track begins with a finding that the next frame shows too, and goes on wherever its last box overlaps
     another, even after a few frames without one.
     """
-    numbers, last_seen = count(1), dict[int, _Sighting]()
-    for index, ((frame, findings), (next_frame, following)) in enumerate(pairwise(_with_empty_end(frames))):
-        last_seen = {n: one for n, one in last_seen.items() if index - one.frame <= _MOST_MISSED_FRAMES + 1}
-        tracks = _matched(findings, last_seen)
+    numbers, last_box, last_frame = count(1), dict[int, Box](), dict[int, int]()
+    with_empty_end: Iterable[tuple[Any, list[Object]]] = chain(frames, [(None, [])])
+    for index, ((frame, findings), (next_frame, following)) in enumerate(pairwise(with_empty_end)):
+        last_box = {n: box for n, box in last_box.items() if index - last_frame[n] <= _MOST_MISSED_FRAMES + 1}
+        tracks = _matched(findings, last_box)
         for finding in sorted(findings, key=lambda one: -one.box.area):
             is_only_frame = index == 0 and next_frame is None
             lasts = keep_flickers or is_only_frame or any(_overlap(finding.box, one.box) for one in following)
             if lasts and finding not in tracks:
                 tracks[finding] = next(numbers)
-        last_seen |= {number: _Sighting(finding.box, index) for finding, number in tracks.items()}
-        yield frame, {finding: tracks.get(finding) for finding in findings}  # type: ignore[misc]
+        for finding, number in tracks.items():
+            last_box[number], last_frame[number] = finding.box, index
+        yield frame, {finding: tracks.get(finding) for finding in findings}
 
 
-def _with_empty_end(
-    frames: Iterable[tuple[Frame, list[Object]]],
-) -> Iterator[tuple[Frame | None, list[Object]]]:
-    yield from frames
-    yield None, []
-
-
-def _matched(findings: list[Object], last_seen: dict[int, _Sighting]) -> dict[Object, int]:
+def _matched(findings: list[Object], last_box: dict[int, Box]) -> dict[Object, int]:
     """One to one, the largest overlaps first."""
-    pairs = [(_overlap(one.box, seen.box), one, n) for one in findings for n, seen in last_seen.items()]
+    pairs = [(_overlap(one.box, box), one, n) for one in findings for n, box in last_box.items()]
     tracks: dict[Object, int] = {}
     for overlap, finding, number in sorted(pairs, key=lambda pair: -pair[0]):
         if overlap and finding not in tracks and number not in tracks.values():

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from thyroid_dl.core.boxes import Box
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.core.nodules import Nodule, Outline, classified_labels
+from thyroid_dl.core.regions import windowed_components
 from thyroid_dl.data.cases import Case, Example, Unusable
 from thyroid_dl.data.catalogue import Catalogue
 from thyroid_dl.data.options import DataOptions, as_names
@@ -26,8 +26,8 @@ MOST_CLASSES = 20
 
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "unknown"}
 _MALIGNANCY = {
-    **dict.fromkeys(("0", "no", "n", "false", "b"), "benign"),
-    **dict.fromkeys(("1", "yes", "y", "true", "m"), "malignant"),
+    **dict.fromkeys(("0", "no", "n", "false", "b", "benign"), "benign"),
+    **dict.fromkeys(("1", "yes", "y", "true", "m", "malignant"), "malignant"),
 }
 _NEGATIVE = re.compile(r"benign|normal|healthy|control|negative|neg\b|no\b|non|not\b|false|low|良性")
 _SEVERAL = re.compile(r"[,;|+/&]| and | or ")
@@ -178,15 +178,11 @@ def _plain(value: object) -> str:
 
 def _natural_classes(root: Path, name: str, values: Mapping[str, str]) -> dict[str, str]:
     """`values` gives a case that has each."""
-    class_of = {value: value for value in values}
-    if name in ("malignant", "malignancy", "is_malignant") and values.keys() <= {
-        *_MALIGNANCY,
-        *_MALIGNANCY.values(),
-    }:
-        return {value: _MALIGNANCY.get(value, value) for value in values}
+    if name in ("malignant", "malignancy", "is_malignant") and values.keys() <= _MALIGNANCY.keys():
+        return {value: _MALIGNANCY[value] for value in values}
     for value, case in values.items():
         parts = {part.strip() for part in _SEVERAL.split(value)}
-        if len(parts) > 1 and (parts <= values.keys() or parts <= {*_MALIGNANCY, *_MALIGNANCY.values()}):
+        if len(parts) > 1 and (parts <= values.keys() or parts <= _MALIGNANCY.keys()):
             raise InputError(f"{root} gives {case} two classes at once: its {name} is '{value}'. Keep one.")
     numbers = sorted(value for value in values if value.isdecimal())
     words = sorted(value for value in values if not re.search(r"\d", value))
@@ -201,7 +197,7 @@ def _natural_classes(root: Path, name: str, values: Mapping[str, str]) -> dict[s
             f"The column {name} of {root} has {len(values)} values, and the most is {MOST_CLASSES}. "
             "Name another column with data.target, or group the values with data.classes."
         )
-    return class_of
+    return {value: value for value in values}
 
 
 def _given_classes(given: Any) -> dict[str, str]:
@@ -249,9 +245,6 @@ def _conflicts(cases: Sequence[Case], target: Target, catalogue: Catalogue) -> d
 
 def _components(region: np.ndarray) -> Iterable[tuple[tuple[slice, ...], np.ndarray]]:
     """Each one's window and its pixels there. Specks beside a larger component are no nodules."""
-    numbered, _ = ndimage.label(region, np.ones((3,) * region.ndim))
-    parts = [
-        (window, numbered[window] == n) for n, window in enumerate(ndimage.find_objects(numbered), start=1)
-    ]
+    parts = list(windowed_components(region))
     least = min(_LEAST_PIXELS, max((part.sum() for _, part in parts), default=0))
     return [(window, part) for window, part in parts if part.sum() >= least]

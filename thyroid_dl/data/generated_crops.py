@@ -1,14 +1,12 @@
 """A generated crop as a nodule in a frame, so that a classifier crops and measures it as a real one."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
 from thyroid_dl.core.boxes import Box
 from thyroid_dl.core.field_of_view import bounding_window
 from thyroid_dl.core.labels import NODULE
-from thyroid_dl.core.nodules import Nodule
+from thyroid_dl.core.nodules import Nodule, whole_window
 from thyroid_dl.data.cases import Example
 from thyroid_dl.errors import InputError
 
@@ -24,9 +22,8 @@ def field_cells(size: int, field_width: float, depth: float, off_centre: float) 
 def nodule_in_crop(example: Example) -> Nodule:
     """No field of view is looked for, which would black out a dark nodule's surroundings."""
     pixels, case = cv2.convertScaleAbs(example.scan.pixels, alpha=255), example.case
-    whole = Nodule(pixels, (slice(0, pixels.shape[0]), slice(0, pixels.shape[1])))
     if not example.label_map.any() or not all(map(case.metadata.get, _COLUMNS)):
-        return whole
+        return Nodule(pixels, whole_window(pixels.shape))
     # Mirrored outwards, so that an augmentation brings in tissue, as it does around a real crop.
     border = len(pixels) // 4
     try:
@@ -36,14 +33,6 @@ def nodule_in_crop(example: Example) -> Nodule:
             f"The manifest's {', '.join(_COLUMNS)} of {case.name} are not numbers. Restore them."
         ) from error
     region = np.pad(example.label_map > 0, border)
-    rows, columns = bounding_window(region)
-    return replace(
-        whole,
-        pixels=np.pad(pixels, border, mode="reflect"),
-        field=(
-            slice(top + border, top + border + width),
-            slice(left + border, left + border + max(1, width)),
-        ),
-        box=Box(NODULE, columns.start, rows.start, columns.stop, rows.stop),
-        mask=region[rows, columns],
-    )
+    window = bounding_window(region)
+    field = slice(top + border, top + border + width), slice(left + border, left + border + max(1, width))
+    return Nodule(np.pad(pixels, border, mode="reflect"), field, Box.around(NODULE, window), region[window])

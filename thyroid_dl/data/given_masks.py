@@ -6,7 +6,7 @@ import numpy as np
 
 from thyroid_dl.core.boxes import Box
 from thyroid_dl.core.labels import NODULE, Labels
-from thyroid_dl.core.nodules import Nodule
+from thyroid_dl.core.nodules import Nodule, whole_window
 from thyroid_dl.core.regions import windowed_components
 from thyroid_dl.data.catalogue import mask_digest
 from thyroid_dl.data.labelling import LabelRequest, resolve_labelling
@@ -62,10 +62,9 @@ class GivenMasks:
     def nodule(self, index: int) -> Nodule:
         """The largest one, in a blank frame."""
         marked = self._as_given(index) > 0
-        (rows, columns), region = max(windowed_components(marked), key=lambda part: part[1].sum())
-        box = Box(NODULE, columns.start, rows.start, columns.stop, rows.stop)
-        field = slice(0, marked.shape[0]), slice(0, marked.shape[1])
-        return Nodule(np.zeros(marked.shape, np.uint8), field, box, region)
+        window, region = max(windowed_components(marked), key=lambda part: part[1].sum())
+        blank = np.zeros(marked.shape, np.uint8)
+        return Nodule(blank, whole_window(blank.shape), Box.around(NODULE, window), region)
 
     def require_nodules(self) -> None:
         if empty := [path for index, path in enumerate(self._paths) if not self._as_given(index).any()]:

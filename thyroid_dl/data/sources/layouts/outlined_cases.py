@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from thyroid_dl.core.boxes import Box
+from thyroid_dl.core.field_of_view import bounding_window
 from thyroid_dl.core.labels import NODULE, THYROID
 from thyroid_dl.data.cases import Case, Listing, Unusable
 from thyroid_dl.errors import InputError
@@ -87,7 +86,6 @@ def _with_boxes(case: Case, outlines: Outlines) -> Case:
 
 
 def _box_around(shape: Shape, size: tuple[int, int]) -> Box:
-    rows, columns = np.nonzero(shape.region(size))
-    if not len(rows):
+    if not (region := shape.region(size)).any():
         raise ValueError(f"a shape of {shape.label} covers no pixel")
-    return Box(shape.label, int(columns.min()), int(rows.min()), int(columns.max()) + 1, int(rows.max()) + 1)
+    return Box.around(shape.label, bounding_window(region))
