@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from thyroid_dl.errors import InputError
-from thyroid_dl.io.files import read_text
+from thyroid_dl.io.files import parse_xml, read_text
 
 _PLUS_WORDS = {"nearest_neighbor": "nearest", "on": True, "true": True, "off": False, "false": False}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -28,7 +28,7 @@ class Calibration:
 def read_calibration(path: Path) -> Calibration:
     text = read_text(path)
     if text.lstrip().startswith("<"):
-        return _from_plus(text, path)
+        return _from_plus(parse_xml(text.lstrip(), path), path)
     return Calibration({("Image", "Probe"): _matrix(_plain_numbers(text, path), str(path))})
 
 
@@ -66,11 +66,7 @@ def _matrix(numbers: list[float], where: str) -> np.ndarray:
     return matrix
 
 
-def _from_plus(text: str, path: Path) -> Calibration:
-    try:
-        root = ElementTree.fromstring(text.lstrip())
-    except ElementTree.ParseError as error:
-        raise InputError(f"{path} is not valid XML: {error}. Mend or restore the file.") from error
+def _from_plus(root: ElementTree.Element, path: Path) -> Calibration:
     transforms = {}
     for element in root.iterfind(".//CoordinateDefinitions/Transform"):
         ends = element.get("From", ""), element.get("To", "")

@@ -37,15 +37,13 @@ def passed_over_as(path: Path) -> str | None:
     """What a file is that has a scan's format but is no scan, such as "DICOM report"."""
     if path.name.lower().endswith(".seg.nrrd"):
         return _SLICER_SEGMENTATION
-    return dicom.non_image_kind(path) if _is_only_dicom(path) else None
+    if is_image(path) or is_volume(path) or is_video(path) or not is_dicom(path):
+        return None
+    return dicom.non_image_kind(path)
 
 
 def _has_scan_format(path: Path) -> bool:
     return is_image(path) or is_volume(path) or is_dicom(path)
-
-
-def _is_only_dicom(path: Path) -> bool:
-    return not (is_image(path) or is_volume(path) or is_video(path)) and is_dicom(path)
 
 
 def read_scan(path: Path) -> Scan:

@@ -8,7 +8,7 @@ import numpy as np
 
 from thyroid_dl.core.scan import Scan
 from thyroid_dl.core.surface import surface_mm
-from thyroid_dl.io.files import atomic
+from thyroid_dl.io.files import write_bytes
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 # 3D Slicer reads the coordinate system from these words.
@@ -30,5 +30,4 @@ def write_stl(path: Path, triangles_mm: np.ndarray) -> None:
     facets = np.zeros(len(triangles_mm), _FACET)
     facets["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
     facets["corners"] = triangles_mm
-    with atomic(path) as partial:
-        partial.write_bytes(_HEADER + len(facets).to_bytes(4, "little") + facets.tobytes())
+    write_bytes(path, _HEADER + len(facets).to_bytes(4, "little") + facets.tobytes())

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 from thyroid_dl.errors import InputError
-from thyroid_dl.io.files import write_text
+from thyroid_dl.io.files import read_bytes, write_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,7 @@ def read_any_text(path: Path) -> str:
     """Text as Excel and Notepad save it: UTF-8, UTF-16 with a byte order mark, or Windows-1252."""
     from bs4 import UnicodeDammit
 
-    if not (content := _read_bytes(path)):
+    if not (content := read_bytes(path)):
         return ""
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
@@ -108,13 +108,6 @@ def _as_seen(cell: str, column: str) -> str:
     if column in _PATH_COLUMNS:
         return cell
     return unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
-
-
-def _read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
 
 
 def _is_header(cells: Sequence[str], required: Sequence[str]) -> bool:
@@ -168,7 +161,7 @@ def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple
 def _workbook_records(path: Path, required: Sequence[str]) -> list[_Record]:
     import openpyxl
 
-    content, tables = io.BytesIO(_read_bytes(path)), {}
+    content, tables = io.BytesIO(read_bytes(path)), {}
     try:
         for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # Some programs write wrong ones, which would cut rows off.

@@ -50,16 +50,10 @@ def _labels(values: np.ndarray, path: Path) -> PaintedMask:
     colours = values[..., :3]
     if values.dtype.kind == "c" or (values.shape[-1] > 1 and (colours != colours[..., :1]).any()):
         raise InputError(f"{path} has several values for each voxel. Save it as one volume of label numbers.")
-    return from_values(_without_rounding(values[..., 0]), path)
-
-
-def _without_rounding(values: np.ndarray) -> np.ndarray:
-    """Labels that were saved as scaled integers come back as 0.99999."""
-    return (
-        np.rint(values)
-        if values.dtype.kind == "f" and np.allclose(values, np.rint(values), atol=1e-3)
-        else values
-    )
+    values = values[..., 0]
+    if values.dtype.kind == "f" and np.allclose(values, np.rint(values), atol=1e-3):
+        values = np.rint(values)  # Labels that were saved as scaled integers come back as 0.99999.
+    return from_values(values, path)
 
 
 def _slicer_segments(layers: np.ndarray, header: Header) -> PaintedMask:
@@ -157,18 +151,14 @@ class _Located:
         """The mask on the target; None unless flips, swaps and Slicer's crop are all that differ."""
         # Most tools ignore an NRRD's unit, and copy its bare numbers to the mask.
         in_target_unit = np.diag([*(target.unit_mm / self.grid.unit_mm), 1]) @ self.grid.affine
+        corners = np.array(list(itertools.product(*((0, length - 1) for length in self.grid.size), [1]))).T
         for affine in (self.grid.affine, in_target_unit):
             to_target = np.linalg.solve(target.affine, affine)[:3]
             for axis in np.flatnonzero(np.equal(self.grid.size, 1)):  # A lone slice's thickness is arbitrary.
                 to_target[:, axis] /= np.linalg.norm(to_target[:, axis])
             whole = np.rint(to_target).astype(int)
-            corners = np.array(
-                list(itertools.product(*((0, length - 1) for length in self.grid.size), [1]))
-            ).T
-            turn = whole[:, :3]
-            if (turn @ turn.T == np.eye(3)).all() and np.abs(
-                (to_target - whole) @ corners
-            ).max() <= _ROUNDING_VOXELS:
+            turn, off_voxels = whole[:, :3], np.abs((to_target - whole) @ corners).max()
+            if (turn @ turn.T == np.eye(3)).all() and off_voxels <= _ROUNDING_VOXELS:
                 return self._turned(turn, (whole @ corners).min(axis=1)[::-1], target.size[::-1])
         return None
 

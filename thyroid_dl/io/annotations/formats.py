@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 from pathlib import Path
-from xml.etree import ElementTree
 
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.annotations.coco import is_coco, read_coco
@@ -12,7 +11,7 @@ from thyroid_dl.io.annotations.outlines import Outlines
 from thyroid_dl.io.annotations.set_file import SetFile
 from thyroid_dl.io.annotations.voc import read_voc
 from thyroid_dl.io.annotations.yolo import read_yolo
-from thyroid_dl.io.files import read_json
+from thyroid_dl.io.files import parse_xml, read_bytes, read_json
 from thyroid_dl.io.images import image_shape, is_image
 from thyroid_dl.io.scans import read_scan
 
@@ -52,7 +51,7 @@ def scan_shape(path: Path) -> tuple[int, ...]:
 def _parse(path: Path, absolute: Path, modified: int | None) -> Outlines | SetFile | None:
     """One file may serve every image of a set, so it is parsed once for each time that it changes."""
     if path.suffix.lower() == ".xml":
-        root = _read_xml(path)
+        root = parse_xml(read_bytes(path), path)
         if root.tag == "annotations":
             return read_cvat(path, root)
         return read_voc(path, root) if root.tag == "annotation" else None
@@ -65,12 +64,3 @@ def _parse(path: Path, absolute: Path, modified: int | None) -> Outlines | SetFi
     if isinstance(task, dict) and ({"data", "annotations"} <= task.keys() or "annotation_id" in task):
         raise InputError(f"{path} is Label Studio's own JSON, which is not read. Export the project as COCO.")
     return None
-
-
-def _read_xml(path: Path) -> ElementTree.Element:
-    try:
-        return ElementTree.parse(path).getroot()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{path} is not valid XML: {error}. Mend or restore the file.") from error

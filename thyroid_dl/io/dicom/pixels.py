@@ -22,6 +22,7 @@ from thyroid_dl.io.limits import require_room
 from thyroid_dl.io.video import decode_video
 
 _ENCAPSULATED = 0xFFFFFFFF
+_STREAMED_COLOUR_SPACES = ("MONOCHROME2", "RGB", "YBR_FULL", "YBR_FULL_422")
 
 
 def decode_frames(path: Path, tags: Dataset) -> np.ndarray:
@@ -38,12 +39,7 @@ def stream_frames(path: Path, tags: Dataset) -> Iterator[np.ndarray]:
     is_plain = transfer_syntax(tags) in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
     if frames := _compressed_frames(path, tags, shape):
         yield from frames
-    elif is_plain and tags.get("PhotometricInterpretation") in (
-        "MONOCHROME2",
-        "RGB",
-        "YBR_FULL",
-        "YBR_FULL_422",
-    ):
+    elif is_plain and tags.get("PhotometricInterpretation") in _STREAMED_COLOUR_SPACES:
         for frame in islice(iter_pixels(path), shape[0]):
             yield frame.reshape(*shape[1:], -1)
     else:

@@ -114,15 +114,15 @@ def _volume_grid(path: Path, tags: Dataset, stack: Stack, in_plane: tuple[float,
     stated = pixel_spacing(tags)
     if not stated or not stack.step_mm or is_placeholder((*stated, stack.step_mm)):
         return None
-    in_plane = in_plane or stated
-    grid = Grid.unplaced((int(tags.Columns), int(tags.Rows), len(stack.frames)))
-    grid = replace(grid, spacing=np.array([*in_plane[::-1], stack.step_mm]), measured=np.ones(3, bool))
     reader = read_header(path).reader  # Viewers place the volume as ITK does.
     first = patient_position(tags, stack.frames[0]) if stack.frames[0] else ()
-    return replace(
-        grid,
+    return Grid(
+        size=(int(tags.Columns), int(tags.Rows), len(stack.frames)),
+        spacing=np.array([*(in_plane or stated)[::-1], stack.step_mm]),
         origin=np.array(first or reader.GetOrigin()),
         direction=np.reshape(reader.GetDirection(), (3, 3)),
+        measured=np.ones(3, bool),
+        unit_mm=np.ones(3),
     )
 
 
