@@ -57,4 +57,4 @@ def _nodule_outlines(description: ElementTree.Element, image_number: str, xml: P
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     shapes = tuple(Polygon(NODULE, (polygon,), with_outline=True) for polygon in polygons)
-    return Outlines(xml, "DDTI", shapes=shapes) if shapes else None
+    return Outlines(xml, "DDTI", marks=shapes) if shapes else None

@@ -1,7 +1,6 @@
 """COCO's JSON file for a whole set, as CVAT, Roboflow and Label Studio export it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from thyroid_dl.io.annotations.outlines import (
     MODEL_LABELLED,
     Outlines,
     Polygon,
+    Raster,
     Shape,
     drawn_size,
     label_name,
@@ -52,38 +52,32 @@ def read_coco(path: Path, content: dict[str, Any]) -> SetFile:
 def _outlines(
     path: Path, image: dict[str, Any], items: list[dict[str, Any]], names: dict[Any, str]
 ) -> Outlines:
-    shapes: list[Shape] = []
-    boxes = []
-    for item in items:
-        label, segmentation = label_name(names[item["category_id"]]), item.get("segmentation")
-        if isinstance(segmentation, dict) and segmentation:
-            shapes.append(_RunLengths(label, segmentation["counts"], segmentation.get("size")))
-        elif rings := [points(ring) for ring in segmentation or () if ring != []]:
-            shapes.append(Polygon.from_corner(label, *rings))
-        else:
-            left, top, width, height = numbers(item["bbox"]).tolist()
-            boxes.append(Box(label, left, top, left + width, top + height))
+    marks = [_mark(label_name(names[item["category_id"]]), item) for item in items]
     size = drawn_size(image.get("height"), image.get("width"))
-    return Outlines(path, COCO, size, tuple(shapes), tuple(boxes), is_model_labelled=MODEL_LABELLED in image)
+    return Outlines(path, COCO, size, marks, is_model_labelled=MODEL_LABELLED in image)
 
 
-@dataclass(frozen=True)
-class _RunLengths:
-    label: str
-    counts: list[int] | str
-    size: list[int] | None
+def _mark(label: str, item: dict[str, Any]) -> Shape | Box:
+    segmentation = item.get("segmentation")
+    if isinstance(segmentation, dict) and segmentation:
+        return Raster(label, partial(_decoded, label, segmentation["counts"], segmentation.get("size")))
+    if rings := [points(ring) for ring in segmentation or () if ring != []]:
+        return Polygon.from_corner(label, *rings)
+    left, top, width, height = numbers(item["bbox"]).tolist()
+    return Box(label, left, top, left + width, top + height)
 
-    def region(self, size: tuple[int, int]) -> np.ndarray:
-        wrong_size = ValueError(f"a mask of {self.label} is not of the image's size")
-        if tuple(self.size or size) != size:
+
+def _decoded(label: str, counts: list[int] | str, own_size: Any, size: tuple[int, int]) -> np.ndarray:
+    wrong_size = ValueError(f"a mask of {label} is not of the image's size")
+    if tuple(own_size or size) != size:
+        raise wrong_size
+    encoded: Any = {"size": list(size), "counts": counts}
+    if isinstance(counts, list):
+        if sum(counts) != size[0] * size[1] or min(counts) < 0:
             raise wrong_size
-        encoded: Any = {"size": list(size), "counts": self.counts}
-        if isinstance(self.counts, list):
-            if sum(self.counts) != size[0] * size[1] or min(self.counts) < 0:
-                raise wrong_size
-            encoded = run_lengths.frPyObjects(encoded, *size)
-        region = run_lengths.decode(encoded)
-        # pycocotools does not notice runs that stop short, but they do not encode back to the same text.
-        if isinstance(self.counts, str) and run_lengths.encode(region)["counts"] != self.counts.encode():
-            raise wrong_size
-        return region.astype(bool)
+        encoded = run_lengths.frPyObjects(encoded, *size)
+    region = run_lengths.decode(encoded)
+    # pycocotools does not notice runs that stop short, but they do not encode back to the same text.
+    if isinstance(counts, str) and run_lengths.encode(region)["counts"] != counts.encode():
+        raise wrong_size
+    return region.astype(bool)

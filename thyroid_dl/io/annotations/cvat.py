@@ -1,6 +1,5 @@
 """CVAT's own XML for a whole set ("CVAT for images 1.1"), and the label map of its mask export."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -12,6 +11,7 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.io.annotations.outlines import (
     Outlines,
     Polygon,
+    Raster,
     Shape,
     drawn_size,
     ellipse,
@@ -56,10 +56,8 @@ def read_label_map(path: Path) -> dict[str, Colour]:
 
 
 def _outlines(path: Path, image: Element) -> Outlines:
-    found = [_shape(item) for item in image if item.tag not in _WITHOUT_AREA]
-    shapes = tuple(one for one in found if not isinstance(one, Box))
-    boxes = tuple(one for one in found if isinstance(one, Box))
-    return Outlines(path, CVAT, drawn_size(image.get("height"), image.get("width")), shapes, boxes)
+    marks = [_shape(item) for item in image if item.tag not in _WITHOUT_AREA]
+    return Outlines(path, CVAT, drawn_size(image.get("height"), image.get("width")), marks)
 
 
 def _shape(item: Element) -> Shape | Box:
@@ -77,10 +75,9 @@ def _shape(item: Element) -> Shape | Box:
             )
             return Box(label, *corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
         case "mask":
-            left, top, width, height = map(int, _numbers(item, "left", "top", "width", "height"))
-            return _Brush(
-                label, numbers(item.attrib["rle"].split(",")).astype(int), left, top, (height, width)
-            )
+            runs = numbers(item.attrib["rle"].split(",")).astype(int)
+            box = _numbers(item, "left", "top", "width", "height")
+            return Raster(label, partial(_brushed, label, runs, box))
         case other:
             raise ValueError(f"a shape of {label} is of the unknown type {other}")
 
@@ -97,19 +94,10 @@ def _rotated(ring: np.ndarray, item: Element) -> np.ndarray:
     return centre + (ring - centre) @ np.array([[cosine, sine], [-sine, cosine]])
 
 
-@dataclass(frozen=True, eq=False)
-class _Brush:
+def _brushed(label: str, runs: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Unlike COCO's, these runs go along the rows of the shape's own box."""
-
-    label: str
-    runs: np.ndarray
-    left: int
-    top: int
-    box_size: tuple[int, int]
-
-    def region(self, size: tuple[int, int]) -> np.ndarray:
-        height, width = self.box_size
-        if self.runs.sum() != height * width or height > size[0] + 1 or width > size[1] + 1:
-            raise ValueError(f"a mask of {self.label} does not fit its box or the image")
-        patch = np.repeat(np.arange(len(self.runs)) % 2 == 1, self.runs).reshape(height, width)
-        return placed(patch, self.left, self.top, size)
+    left, top, width, height = map(int, box)
+    if runs.sum() != height * width or height > size[0] + 1 or width > size[1] + 1:
+        raise ValueError(f"a mask of {label} does not fit its box or the image")
+    patch = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(height, width)
+    return placed(patch, left, top, size)

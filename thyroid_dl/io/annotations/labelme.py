@@ -2,7 +2,7 @@
 
 import base64
 import io
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.io.annotations.outlines import (
     Outlines,
     Polygon,
+    Raster,
     Shape,
     drawn_size,
     ellipse,
@@ -52,20 +53,13 @@ def _shape(item: dict[str, Any]) -> Shape:
             centre, on_circle = given
             return Polygon(label, (ellipse(centre, float(np.linalg.norm(on_circle - centre)) + 0.5),))
         case "mask":
-            return _Bitmap(label, base64.b64decode(item["mask"]), int(left), int(top))
+            return Raster(label, partial(_bitmap, label, base64.b64decode(item["mask"]), int(left), int(top)))
         case other:
             raise ValueError(f"a shape of {label} is of the unknown type {other}")
 
 
-@dataclass(frozen=True)
-class _Bitmap:
-    label: str
-    png: bytes
-    left: int
-    top: int
-
-    def region(self, size: tuple[int, int]) -> np.ndarray:
-        with Image.open(io.BytesIO(self.png), formats=["PNG"]) as patch:
-            if patch.height > size[0] + 1 or patch.width > size[1] + 1:
-                raise ValueError(f"a mask of {self.label} is larger than the image")
-            return placed(np.asarray(patch.convert("L")) > 0, self.left, self.top, size)
+def _bitmap(label: str, png: bytes, left: int, top: int, size: tuple[int, int]) -> np.ndarray:
+    with Image.open(io.BytesIO(png), formats=["PNG"]) as patch:
+        if patch.height > size[0] + 1 or patch.width > size[1] + 1:
+            raise ValueError(f"a mask of {label} is larger than the image")
+        return placed(np.asarray(patch.convert("L")) > 0, left, top, size)

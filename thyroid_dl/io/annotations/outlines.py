@@ -1,10 +1,10 @@
 """The shapes and boxes that a labelling tool holds for one image, and the mask that they make."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,12 +19,12 @@ MODEL_LABELLED = "model_labelled"
 RESERVED_NAMES = (BACKGROUND.name, UNKNOWN.name)
 
 
-class Shape(Protocol):
-    @property
-    def label(self) -> str: ...
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A painted shape. `region` decodes its pixels in an image of `(height, width)`, as booleans."""
 
-    def region(self, size: tuple[int, int]) -> np.ndarray:
-        """Its pixels in an image of `(height, width)`, as booleans."""
+    label: str
+    region: Callable[[tuple[int, int]], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +59,14 @@ class Polygon:
     def _filled(self, ring: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         corners = [np.rint(ring).astype(np.int32)]
         filled = cv2.fillPoly(np.zeros(size, np.uint8), corners, 1)
-        if (
-            not self.with_outline
-        ):  # OpenCV takes whole pixels, so those along the line are decided one by one.
+        # OpenCV takes whole pixels, so those along the line are decided one by one.
+        if not self.with_outline:
             rows, columns = np.nonzero(cv2.polylines(np.zeros(size, np.uint8), corners, True, 1, thickness=3))
             filled[rows, columns] = points_in_poly(np.column_stack([columns, rows]), ring)
         return filled
+
+
+Shape = Polygon | Raster
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,17 +83,23 @@ class Outlines:
     path: Path
     tool: str
     size: tuple[int, int] | None = None
-    shapes: tuple[Shape, ...] = ()
-    boxes: tuple[Box, ...] = ()
+    marks: Sequence[Shape | Box] = ()
     question: str | None = None
     is_model_labelled: bool = False
 
     def __str__(self) -> str:
         return str(self.path)
 
+    @property
+    def shapes(self) -> list[Shape]:
+        return [one for one in self.marks if not isinstance(one, Box)]
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [one for one in self.marks if isinstance(one, Box)]
+
     def require_size(self, shape: tuple[int, ...]) -> None:
-        is_empty = not self.shapes and not self.boxes
-        if self.size not in (None, shape) or not (len(shape) == 2 or is_empty):
+        if self.size not in (None, shape) or (self.marks and len(shape) != 2):
             drawn_on = f"an image of {size_text(self.size)}" if self.size else "a single image"
             raise InputError(
                 f"{self.path} was drawn on {drawn_on}, but the scan is {size_text(shape)}. "

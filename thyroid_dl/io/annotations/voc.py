@@ -19,19 +19,16 @@ VOC = "Pascal VOC"
 
 def read_voc(path: Path, root: Element) -> Outlines:
     """Each object is a box, unless it has the `polygon` that Roboflow adds."""
-    shapes, boxes = [], []
     with well_formed(path, VOC):
-        for item in root.findall("object"):
-            label = label_name(item.findtext("name", ""))
-            if corners := item.findall("polygon/*"):
-                shapes.append(Polygon.from_corner(label, points([corner.text for corner in corners])))
-            else:
-                boxes.append(_box(label, item))
+        marks = [_mark(item) for item in root.findall("object")]
         size = drawn_size(root.findtext("size/height"), root.findtext("size/width"))
-    return Outlines(path, VOC, size, tuple(shapes), tuple(boxes))
+    return Outlines(path, VOC, size, marks)
 
 
-def _box(label: str, item: Element) -> Box:
+def _mark(item: Element) -> Polygon | Box:
+    label = label_name(item.findtext("name", ""))
+    if corners := item.findall("polygon/*"):
+        return Polygon.from_corner(label, points([corner.text for corner in corners]))
     edges = [item.findtext(f"bndbox/{edge}") for edge in ("xmin", "ymin", "xmax", "ymax")]
     left, top, right, bottom = numbers(edges).tolist()
     # VOC counts pixels from 1, and a box includes its last. Some tools write 0 for the image's edge.

@@ -24,7 +24,7 @@ def read_yolo(path: Path, size: tuple[int, int]) -> Outlines:
             "folder, as in 'names: [nodule]'."
         )
     names, extent = _class_names(source, source.stat().st_mtime_ns), np.array(size[::-1])
-    shapes, boxes = [], []
+    marks: list[Polygon | Box] = []
     with well_formed(path, YOLO):
         for line, text in enumerate(read_any_text(path).splitlines(), start=1):
             if not text.strip():
@@ -37,12 +37,12 @@ def read_yolo(path: Path, size: tuple[int, int]) -> Outlines:
                 raise ValueError(f"line {line} is no box or polygon in fractions of the image, from 0 to 1")
             if len(pairs) == 2:
                 centre, sides = pairs * extent
-                boxes.append(
+                marks.append(
                     Box(names[number], *(centre - sides / 2).tolist(), *(centre + sides / 2).tolist())
                 )
             else:
-                shapes.append(Polygon.from_corner(names[number], pairs * extent))
-    return Outlines(path, YOLO, size, tuple(shapes), tuple(boxes))
+                marks.append(Polygon.from_corner(names[number], pairs * extent))
+    return Outlines(path, YOLO, size, marks)
 
 
 def names_file(path: Path) -> Path | None:

@@ -81,7 +81,7 @@ def _with_boxes(case: Case, outlines: Outlines) -> Case:
     with well_formed(outlines.path, outlines.tool):
         around = [_box_around(one, (shape[-2], shape[-1])) for one in outlines.shapes if one.label in boxed]
     shapes = tuple(one for one in outlines.shapes if one.label not in boxed)
-    mask = replace(outlines, shapes=shapes) if shapes else None
+    mask = replace(outlines, marks=shapes) if shapes else None
     return replace(case, mask=mask, boxes=(*outlines.boxes, *around))
 
 
