@@ -8,7 +8,7 @@ import numpy as np
 from thyroid_dl.data.cases import Case, Example
 from thyroid_dl.data.labelling import Labelling, LabelRequest, resolve_labelling
 from thyroid_dl.data.module import DataModule
-from thyroid_dl.data.sources.layouts.pairing import MaskFolder
+from thyroid_dl.data.sources.layouts.pairing import MaskIndex, places_in
 from thyroid_dl.errors import InputError, bullet_list
 from thyroid_dl.evaluation.scorer import Prediction
 from thyroid_dl.io.masks import Paint
@@ -31,7 +31,7 @@ class SavedMasks:
     ) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give the folder that holds the predicted masks.")
-        index = MaskFolder(folder)
+        index = MaskIndex(places_in(folder))
         found = {case.name: index.find(case.name) for case in cases}
         if missing := [name for name, path in found.items() if path is None]:
             raise InputError(

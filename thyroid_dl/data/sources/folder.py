@@ -76,8 +76,13 @@ class Folder(Source):
             kinds.append(f"masks in {layout.folders(path for case in cases for path in mask_paths(case))}")
         if not kinds:
             faults = [one.reason for one in (*found, *paired.unusable) if isinstance(one, Unusable)]
-            error = _nothing_paired(layout, [*annotations.problems, *faults])
-            raise error if layout.masks or annotations.problems or faults else _NothingToPair(*error.args)
+            faults = annotations.problems + faults
+            cause = f" {faults[0]}" if faults else ""
+            error = InputError if layout.masks or faults else _NothingToPair
+            raise error(
+                f"No image in {layout.root} could be paired with a mask or an annotation.{cause}\n"
+                f"{NAMING_FOLDERS} {contents(layout.root, layout.files)}"
+            )
         _report(layout, f", with {' and '.join(kinds)}")
         lacking = partial(self._without_annotation, annotations=annotations)
         listing = listing_of([one or lacking(case) for case, one in zip(cases, found, strict=True)])
@@ -153,11 +158,3 @@ def _report(layout: Layout, annotations: str = "") -> None:
     log.info("Found %d scans in %s%s.", len(layout.scans), layout.folders(layout.scans), annotations)
     if layout.passed_over:
         log.info("Passed over %d images in %s.", len(layout.passed_over), layout.folders(layout.passed_over))
-
-
-def _nothing_paired(layout: Layout, faults: Sequence[str]) -> InputError:
-    cause = f" {faults[0]}" if faults else ""
-    return InputError(
-        f"No image in {layout.root} could be paired with a mask or an annotation.{cause}\n{NAMING_FOLDERS} "
-        + contents(layout.root, layout.files)
-    )

@@ -47,7 +47,7 @@ class NnUNet(Source):
                 raise InputError(
                     f"{path} is a second channel, but only B-mode is read. Keep channel 0 alone."
                 )
-        listing = pair_folders(images, self.folder(f"labels{part}"), _without_channel)
+        listing = pair_folders(images, self.folder(f"labels{part}"), lambda name: name.removesuffix("_0000"))
         listing.cases = [
             replace(case, mask=MaskFiles(mask_paths(case), ignored=ignored)) for case in listing.cases
         ]
@@ -60,7 +60,3 @@ class NnUNet(Source):
         if not isinstance(labels, dict) or not all(str(value).isdecimal() for value in labels.values()):
             raise InputError(f'{path} needs one number for each label, as in "labels": {{"nodule": 1}}.')
         return {name: int(value) for name, value in labels.items() if int(value) != 0}
-
-
-def _without_channel(name: str) -> str:
-    return name.removesuffix("_0000")

@@ -1,7 +1,5 @@
 """Volumes or tracked sweeps of simulated necks, rendered once into the cache."""
 
-from pathlib import Path
-
 import numpy as np
 
 from thyroid_dl.core.counts import Count
@@ -9,7 +7,7 @@ from thyroid_dl.data import phantom
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.sources.phantom import PhantomSource
 from thyroid_dl.errors import InputError
-from thyroid_dl.io.files import atomic, write_json
+from thyroid_dl.io.files import write_json
 from thyroid_dl.io.sweeps import write_sweep
 from thyroid_dl.io.volumes import write_volume
 
@@ -48,20 +46,15 @@ class Phantom3d(PhantomSource):
         exact = self.root / "exact_ml" / f"{subject}.json"
         if not all(path.exists() for path in (image, mask, exact)):
             neck = phantom.Neck(number)
-            with atomic(image) as image_file, atomic(mask) as mask_file:
-                (self._write_sweep if self.sweeps else self._write_volume)(neck, image_file, mask_file)
+            if self.sweeps:
+                tilt_deg = np.random.default_rng(neck.seed).uniform(-self.tilt_deg, self.tilt_deg)
+                size = round(phantom.WIDE_PROBE_MM / self.spacing_mm)
+                scan, label_map = phantom.sweep(neck, self.frames, size, tilt_deg=tilt_deg)
+                write_sweep(image, np.rint(scan.pixels * 255).astype(np.uint8), np.asarray(scan.poses))
+            else:
+                scan, label_map = phantom.volume(neck, self.spacing_mm)
+                write_volume(image, scan.pixels, scan)
+            write_volume(mask, label_map, scan)
             nodules = [nodule.volume_ml for nodule in neck.nodules]
             write_json(exact, {"thyroid": neck.volume_ml, "lobes": neck.lobe_volumes_ml, "nodules": nodules})
         return [Case(subject, image, mask, subject, split)]
-
-    def _write_volume(self, neck: phantom.Neck, image: Path, mask: Path) -> None:
-        scan, label_map = phantom.volume(neck, self.spacing_mm)
-        write_volume(image, scan.pixels, scan)
-        write_volume(mask, label_map, scan)
-
-    def _write_sweep(self, neck: phantom.Neck, image: Path, mask: Path) -> None:
-        tilt_deg = np.random.default_rng(neck.seed).uniform(-self.tilt_deg, self.tilt_deg)
-        size = round(phantom.WIDE_PROBE_MM / self.spacing_mm)
-        scan, label_maps = phantom.sweep(neck, self.frames, size, tilt_deg=tilt_deg)
-        write_sweep(image, np.rint(scan.pixels * 255).astype(np.uint8), np.asarray(scan.poses))
-        write_volume(mask, label_maps, scan)

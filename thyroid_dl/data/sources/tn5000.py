@@ -6,6 +6,7 @@ from pathlib import Path
 from thyroid_dl.core.labels import NODULE
 from thyroid_dl.core.scan import size_text
 from thyroid_dl.data.cases import Case, Listing, Source, Unusable
+from thyroid_dl.data.sources.layouts.outlined_cases import listing_of
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.annotations.formats import read_annotation
 from thyroid_dl.io.files import list_files
@@ -39,18 +40,14 @@ class TN5000(Source):
         return self._splits_in_root or super().splits_file()
 
     def list_cases(self) -> Listing:
-        listing = Listing([], labels={NODULE: 1})
+        found = []
         images, annotations = self.folder("JPEGImages"), self.folder("Annotations")
         for image in list_files(images, is_image):
             try:
-                found = _case(image, annotations / f"{image.stem}.xml")
+                found.append(_case(image, annotations / f"{image.stem}.xml"))
             except InputError as error:
-                found = Unusable(image.stem, str(error))
-            if isinstance(found, Case):
-                listing.cases.append(found)
-            else:
-                listing.unusable.append(found)
-        return listing
+                found.append(Unusable(image.stem, str(error)))
+        return replace(listing_of(found), labels={NODULE: 1})
 
 
 def _case(image: Path, xml: Path) -> Case | Unusable:

@@ -60,11 +60,6 @@ class MaskIndex:
         return ending[1] if ending else None
 
 
-class MaskFolder(MaskIndex):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(places_in(folder))
-
-
 def pair(scans: Places, masks: MaskIndex, rename: Callable[[str], str] = str) -> Listing:
     """A case for each scan, whose `mask` is None if it has none. `rename` gives a scan's case's name."""
     listing = Listing([])
@@ -90,7 +85,7 @@ def pair(scans: Places, masks: MaskIndex, rename: Callable[[str], str] = str) ->
 
 def pair_folders(images: Path, masks: Path, rename: Callable[[str], str] = str) -> Listing:
     """For a layout in which every scan under `images` has a mask under `masks`."""
-    listing = pair(places_in(images, is_scan), MaskFolder(masks), rename)
+    listing = pair(places_in(images, is_scan), MaskIndex(places_in(masks)), rename)
     listing.unusable += [
         Unusable(case.name, f"{case.image} has no mask in {masks}. {blank_mask_advice(case)}")
         for case in listing.cases
