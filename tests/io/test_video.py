@@ -40,3 +40,26 @@ def test_a_video_with_a_hole_is_not_read_in_part(tmp_path, suffix):
         file.write(bytes(path.stat().st_size // 16))
     with pytest.raises(InputError, match="damaged"):
         read_scan(path)
+
+
+def with_index_first(mp4):
+    """As cameras and web exports write it. OpenCV puts the index last."""
+    frames_at, index_at = mp4.find(b"mdat") - 4, mp4.rfind(b"moov") - 4
+    index = bytearray(mp4[index_at:])
+    table = index.find(b"stco") + 8
+    offsets = np.frombuffer(index, ">u4", int.from_bytes(index[table : table + 4]), table + 4)
+    offsets += len(index)
+    return mp4[:frames_at] + index + mp4[frames_at:index_at]
+
+
+@pytest.mark.parametrize("suffix", CONTAINERS)
+@pytest.mark.parametrize("fraction", [0.1, 0.07])
+def test_a_video_whose_end_is_zeroed_is_not_read_in_part(tmp_path, suffix, fraction):
+    path = write_video(tmp_path / f"a{suffix}", np.tile(FRAMES, (4, 1, 1)), CONTAINERS[suffix])
+    whole = with_index_first(path.read_bytes()) if suffix in (".mp4", ".mov") else path.read_bytes()
+    lost = int(fraction * len(whole))
+    path.write_bytes(whole + bytes(lost))
+    assert len(read_scan(path).pixels) == 4 * len(FRAMES)
+    path.write_bytes(whole[:-lost] + bytes(lost))
+    with pytest.raises(InputError, match="damaged"):
+        read_scan(path)

@@ -1,6 +1,8 @@
 """Video files, as cine loops."""
 
 import errno
+import math
+import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -109,10 +111,18 @@ def decode_video(stream: Path, path: Path, held: bool = True) -> Generator[np.nd
         # An AVI's count is exact, but its last frame may stand for as long as the others do.
         is_avi = path.suffix.lower() == ".avi"
         least = stated - reached / max(count, 1) if is_avi else _LEAST_FRACTION_DECODED * stated
-        if not count or stopped_early or reached < least:
+        is_zeroed = reached < stated - 0.5 and _ends_in_zeros(stream, stated)
+        if not count or stopped_early or is_zeroed or reached < least:
             raise InputError(f"{path} is damaged or cut short after {count} frames. Export it again.")
     finally:
         video.release()
+
+
+def _ends_in_zeros(path: Path, frames: float) -> bool:
+    """For half a frame's bytes, as an interrupted copy leaves it. A muxer's own padding is shorter."""
+    with path.open("rb") as file:
+        file.seek(-math.ceil(path.stat().st_size / frames / 2), os.SEEK_END)
+        return not any(file.read())
 
 
 def _is_cut_short(path: Path) -> bool:
