@@ -64,7 +64,7 @@ def test_labels_and_sets_can_be_chosen(mix):
     assert nodules.labels.values == {"nodule": 1}
     assert [nodules.load(one.cases[0]).label_map.max() for one in nodules.training_sets()] == [0, 1]
     rest = DataModule(Mix(mix, without=["glands"]))
-    assert rest.set_names == ["nodules"] == Mix(mix, only=["nodules"]).names
+    assert rest.set_names == ["nodules"] == DataModule(Mix(mix, only=["nodules"])).set_names
     assert rest.contents() == DataModule(Mix(mix)).without_sets(["glands"]).contents()
     with pytest.raises(InputError, match="annotated for nodule"):
         DataModule(Mix(mix, only=["glands"])).require_annotated(["thyroid", "nodule"])

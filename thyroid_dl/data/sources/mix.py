@@ -13,7 +13,6 @@ import yaml
 from thyroid_dl.data import sources
 from thyroid_dl.data.cases import Source
 from thyroid_dl.data.options import OF_ALL_SETS, OF_ONE_SET, DataOptions, as_names
-from thyroid_dl.data.splitting.origin import Origin
 from thyroid_dl.errors import InputError, nearest
 from thyroid_dl.io.files import read_text
 from thyroid_dl.io.tables import path_beside
@@ -50,7 +49,6 @@ class Mix:
     """
 
     layout = f"a YAML file with an entry for each set, such as {_EXAMPLE}"
-    population = None
 
     def __init__(
         self,
@@ -78,11 +76,6 @@ class Mix:
                     raise self.error_in(name, error) from error
         if not self.members:
             raise InputError(f"data.only and data.without leave no set of {self.root}. Keep at least one.")
-
-    @property
-    def names(self) -> list[str]:
-        """The chosen sets that can be scored, which generated ones cannot."""
-        return [member.name for member in self.members if not Origin.find(member.source.root)]
 
     def error_in(self, name: str, error: InputError) -> InputError:
         return InputError(f"{self.root}, set {name}: {error}")
