@@ -12,8 +12,7 @@ from sklearn.metrics import roc_auc_score
 from support import TINY_NETWORK, are_equal, read_json, run_command, save, weights
 
 import thyroid_dl
-from thyroid_dl.classical.texture.classifiers import CLASSIFIERS, make_classifier
-from thyroid_dl.classical.texture.multiclass import class_logits, fit_classes
+from thyroid_dl.classical.texture.classifiers import CLASSIFIERS, class_logits, fit_classes, make_classifier
 from thyroid_dl.data.splitting.origin import Origin
 from thyroid_dl.training.checkpoints import RunCheckpoint
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 from support import disc_folder, read_csv, read_json, save
 
-from thyroid_dl.evaluation.metrics.diameter_error import largest_diameter
+from thyroid_dl.evaluation.metrics.size_errors import largest_diameter
 
 DATA = ("data=folder", "data.root=clinic")
 

@@ -1,9 +1,11 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from thyroid_dl.evaluation.statistics import Mean, Statistic, holm, least_p_value, paired_p_value, summarise
+from thyroid_dl.evaluation.statistics import Mean, holm, least_p_value, paired_p_value, resampled, summarise
 
 
 def interval(values, subjects):
@@ -56,15 +58,19 @@ def test_any_statistic_gets_an_interval_over_subjects():
     rng = np.random.default_rng(0)
     truth = np.arange(60) % 2
     rows = pd.DataFrame({"subject": range(60), "truth": truth, "probability": truth + rng.normal(size=60)})
-    statistic = Statistic(quick_auc, ("truth", "probability"))
-    summary = statistic.summarise(rows)
+
+    def summary_of(rows):
+        truth, probability = rows["truth"].to_numpy(), rows["probability"].to_numpy()
+        return resampled(lambda taken: quick_auc(truth[taken], probability[taken]), rows["subject"], (0, 1))
+
+    summary = summary_of(rows)
     columns = rows["truth"].to_numpy(), rows["probability"].to_numpy()
     expected = stats.bootstrap(
         columns, quick_auc, paired=True, method="percentile", n_resamples=3000, random_state=1
     )
     assert summary["mean"] == pytest.approx(auc(*columns))
     assert summary["ci95"] == pytest.approx(list(expected.confidence_interval), abs=0.015)
-    assert statistic.summarise(pd.concat([rows] * 3))["ci95"] == pytest.approx(summary["ci95"])
+    assert summary_of(pd.concat([rows] * 3))["ci95"] == pytest.approx(summary["ci95"])
 
 
 @pytest.mark.parametrize("subjects", [5, 11])
@@ -72,8 +78,11 @@ def test_a_mean_taken_as_any_statistic_has_the_same_interval_and_p_value(subject
     rng = np.random.default_rng(0)
     first = pd.DataFrame({"subject": np.arange(55) % subjects, "value": rng.uniform(0.4, 0.8, 55)})
     second = first.assign(value=first["value"] + rng.normal(0.02, 0.1, 55)).iloc[::-1]
-    fast, general = (one.difference(first, second) for one in (Mean("value"), Statistic(np.mean, ("value",))))
-    assert (general["mean"], general["p"]) == pytest.approx((fast["mean"], fast["p"]))
+    fast, gaps = Mean("value").difference(first, second), (first["value"] - second["value"]).to_numpy()
+    general = resampled(lambda taken: gaps[taken].mean(), first["subject"], (-1, 1))
+    swapped = np.array(list(product((-1, 1), repeat=subjects)))[:, first["subject"]] @ gaps
+    p = np.mean(np.abs(swapped) >= abs(gaps.sum()) - 1e-12)
+    assert (general["mean"], p) == pytest.approx((fast["mean"], fast["p"]))
     assert general["ci95"] == pytest.approx(fast["ci95"], abs=0.003)
 
 

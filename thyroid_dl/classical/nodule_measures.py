@@ -15,11 +15,9 @@ _PATCH = 20  # As in Poudel (2019).
 _MOST_PATCHES = 16
 
 
-def nodule_texture(
-    nodule: Nodule, extractor: Callable[[np.ndarray], np.ndarray], name: str
-) -> dict[str, float]:
+def nodule_texture(nodule: Nodule, name: str) -> dict[str, float]:
     """`NAME_N_mean` and `NAME_N_sd` for each of the extractor's features, over patches in the nodule."""
-    features = extractor(_patches(nodule) / np.float32(255))
+    features = EXTRACTORS[name](_patches(nodule) / np.float32(255))
     return {
         f"{name}_{number}_{statistic}": value
         for statistic, values in (("mean", features.mean(axis=0)), ("sd", features.std(axis=0)))
@@ -39,6 +37,6 @@ def _patches(nodule: Nodule) -> np.ndarray:
 
 MEASURES: dict[str, Callable[[Nodule], dict[str, float]]] = {
     "radiomics": radiomics,
-    "ar": partial(nodule_texture, extractor=EXTRACTORS["ar"], name="ar"),
-    "hosa": partial(nodule_texture, extractor=EXTRACTORS["hosa"], name="hosa"),
+    "ar": partial(nodule_texture, name="ar"),
+    "hosa": partial(nodule_texture, name="hosa"),
 }

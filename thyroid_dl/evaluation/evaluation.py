@@ -50,6 +50,11 @@ class Section:
     def trivial_scores(self) -> Mapping[str, Any] | None:
         return self.about["floor"] and self.about["floor"]["labels"][self.label]
 
+    @property
+    def baselines(self) -> Mapping[str, Mapping[str, Any]]:
+        """The scores of each trivial baseline, by its name."""
+        return {self.about["floor"]["method"]: self.trivial_scores} if self.trivial_scores else {}
+
     @cached_property
     def headline(self) -> Headline:
         return headline_of(self.rows)
@@ -92,6 +97,10 @@ class TargetSection(Section):
     @property
     def scores(self) -> Mapping[str, Any]:
         return self.about["targets"][self.label]
+
+    @property
+    def baselines(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.about["baselines"]
 
     @property
     def cells(self) -> dict[str, Any]:

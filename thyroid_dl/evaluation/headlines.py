@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from thyroid_dl.evaluation.classification.auc import Auc
-from thyroid_dl.evaluation.statistics import Mean, Statistic
+from thyroid_dl.evaluation.statistics import Mean
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Headline:
 
     key: str
     title: str
-    statistic: Mean | Statistic | Auc
+    statistic: Mean | Auc
     evidence: str
     higher_is_better: bool = True
     test: str = "flipping the signs of subjects' differences"

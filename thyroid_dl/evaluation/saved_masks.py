@@ -24,6 +24,7 @@ _KEY = "prediction_labels"
 class SavedMasks:
     """Masks named after their cases. Their values are the data's, unless `labels` names their own."""
 
+    model = None
     is_parallel = True
 
     def __init__(

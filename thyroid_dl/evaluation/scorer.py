@@ -14,17 +14,14 @@ from thyroid_dl.core.objects import Object, find_objects
 from thyroid_dl.data.cases import Example
 from thyroid_dl.evaluation.headlines import BOX_SENSITIVITY, DICE, NEGATIVES_MARKED, applies
 from thyroid_dl.evaluation.metrics.box_detection import average_precision, froc_curve, match_boxes
-from thyroid_dl.evaluation.metrics.corrections import Attempt, correction_scores, correction_summary
 from thyroid_dl.evaluation.metrics.detection import match_nodules, size_classes
-from thyroid_dl.evaluation.metrics.diameter_error import diameter_scores, diameter_summary
 from thyroid_dl.evaluation.metrics.overlap import DISTANCES, METRICS, patch_accuracy, region_scores
 from thyroid_dl.evaluation.metrics.partition import partition_scores
-from thyroid_dl.evaluation.metrics.volume_error import volume_scores, volume_summary
-from thyroid_dl.evaluation.statistics import Statistic, summarise
+from thyroid_dl.evaluation.metrics.size_errors import diameter_scores, size_summary, volume_scores
+from thyroid_dl.evaluation.statistics import UNBOUNDED, resampled, summarise
 
 Row = dict[str, Any]
 
-_UNBOUNDED = (0, math.inf)
 _DETECTION_COLUMNS = ("confidence", "is_hit", "boxes", "is_kept")
 
 
@@ -42,7 +39,7 @@ class Prediction:
     seconds: float | None = None
     interactions: int | None = None
     patch_side: int | None = None
-    attempts: Sequence[Attempt] = ()
+    attempts: Sequence["Prediction"] = ()
 
     def objects(self, label: str) -> list[Object]:
         if self.found is not None:
@@ -137,7 +134,11 @@ class Scorer:
             row["patch_accuracy"] = patch_accuracy(predicted, reference, prediction.patch_side, unknown)
             empty = np.zeros_like(reference)
             row["empty_patch_accuracy"] = patch_accuracy(empty, reference, prediction.patch_side, unknown)
-        row |= correction_scores(prediction.attempts, example, label)
+        for count, attempt in enumerate(prediction.attempts):
+            region = attempt.regions[label] if unknown is None else attempt.regions[label] & ~unknown
+            total = region.sum() + reference.sum()
+            row[f"dice_after_{count}"] = float(2 * (region & reference).sum() / total) if total else math.nan
+            row[f"interactions_after_{count}"] = attempt.interactions
         if label != self.nodule_label:
             return row, []
         nodules, false_positives = match_nodules(predicted, reference, spacing_mm)
@@ -182,7 +183,7 @@ class Scorer:
             table = pd.DataFrame(partitions)
             names = table.columns.drop(["case", "subject"])
             metrics["partition"] = {
-                name: summarise(table[name], table["subject"], _UNBOUNDED) for name in names
+                name: summarise(table[name], table["subject"], UNBOUNDED) for name in names
             }
         return metrics, cases
 
@@ -190,7 +191,7 @@ class Scorer:
         nodules = pd.DataFrame(nodule_rows, columns=["subject", "size_class", "found", "dice"])
         return {
             "share_found": summarise(nodules["found"], nodules["subject"]),
-            "false_finds_per_image": summarise(rows["false_finds"], rows["subject"], _UNBOUNDED),
+            "false_finds_per_image": summarise(rows["false_finds"], rows["subject"], UNBOUNDED),
             "dice_by_size": {
                 name: summarise(nodules["dice"][nodules["size_class"] == name], nodules["subject"])
                 for name in size_classes(self.in_mm)
@@ -249,13 +250,13 @@ def _mask_summary(rows: pd.DataFrame) -> dict[str, Any]:
     rows = rows[rows["annotation"] != "box"]
     subjects = rows["subject"]
     summary: dict[str, Any] = {
-        name: summarise(rows[name], subjects, _UNBOUNDED if name in DISTANCES else (0, 1)) for name in METRICS
+        name: summarise(rows[name], subjects, UNBOUNDED if name in DISTANCES else (0, 1)) for name in METRICS
     }
     by_subject = rows["dice"].groupby(subjects).mean()
     is_present, is_predicted = rows["reference_px"] > 0, rows["predicted_px"] > 0
     total = rows["reference_px"].sum() + rows["predicted_px"].sum()
     pooled = float(2 * rows["overlap_px"].sum() / total) if applies(DICE, rows) else math.nan
-    return (summary | volume_summary(rows) | diameter_summary(rows) | correction_summary(rows)) | {
+    return (summary | size_summary(rows) | _correction_summary(rows)) | {
         "pooled_dice": {"mean": pooled, "ci95": None},
         "subject_mean_dice": summarise(by_subject, by_subject.index.to_series()),
         "counts": {
@@ -266,11 +267,23 @@ def _mask_summary(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def _correction_summary(rows: pd.DataFrame) -> dict[str, Any]:
+    """The points of Dice against interactions, if there were corrections. Both are over the same cases."""
+    curve = []
+    for count in range(len(rows.filter(like="dice_after_").columns)):
+        dice = rows[f"dice_after_{count}"]
+        interactions = float(rows[f"interactions_after_{count}"][dice.notna()].mean())
+        summary = summarise(dice, rows["subject"])
+        curve.append({"corrections": count, "interactions": interactions, "dice": summary})
+    return {"dice_by_corrections": curve} if curve else {}
+
+
 def _box_summary(rows: pd.DataFrame, detections: pd.DataFrame) -> dict[str, Any]:
     if not applies(BOX_SENSITIVITY, rows):
         return {}
-    false_positives = summarise(rows["false_positives"], rows["subject"], _UNBOUNDED)
-    precision = Statistic(average_precision, _DETECTION_COLUMNS[:3]).summarise(detections)
+    false_positives = summarise(rows["false_positives"], rows["subject"], UNBOUNDED)
+    columns = detections[list(_DETECTION_COLUMNS[:3])].to_numpy(float).T
+    precision = resampled(lambda taken: average_precision(*columns[:, taken]), detections["subject"], (0, 1))
     return {
         BOX_SENSITIVITY.key: BOX_SENSITIVITY.statistic.summarise(rows),
         "average_precision": precision | {"cases": false_positives["cases"]},
@@ -286,9 +299,8 @@ def _other_summaries(rows: pd.DataFrame) -> dict[str, Any]:
             "marked": int(rows["negative_images_marked"].sum()),
         }
         summary[NEGATIVES_MARKED.key] = NEGATIVES_MARKED.statistic.summarise(rows) | counts
-    for name in ("patch_accuracy", "empty_patch_accuracy"):
-        if name in rows:
-            summary[name] = summarise(rows[name], rows["subject"])
+    for name in rows.filter(["patch_accuracy", "empty_patch_accuracy"]):
+        summary[name] = summarise(rows[name], rows["subject"])
     if "interactions" in rows:
-        summary["interactions"] = summarise(rows["interactions"], rows["subject"], _UNBOUNDED)
+        summary["interactions"] = summarise(rows["interactions"], rows["subject"], UNBOUNDED)
     return summary

@@ -12,58 +12,17 @@ from scipy import stats
 FEWEST_SUBJECTS_TO_BOOTSTRAP = 10
 SIGNIFICANCE = 0.05
 _RESAMPLES_OF_A_MEAN, _RESAMPLES = 4000, 2000
-_SIGN_FLIPS, _SWAPS = 2**15, 2**12
+_SIGN_FLIPS = 2**15
 
 Summary = dict[str, Any]
 Bounds = tuple[float, float]
 
-
-@dataclass(frozen=True)
-class Statistic:
-    """Any function of some columns of a table that also has the column `subject`.
-
-    The function gives NaN where it is undefined, as AUC is for one class.
-
-    Example:
-        `Statistic(roc_auc_score, ("truth", "probability")).summarise(rows)` is `{mean, ci95, cases}`.
-    """
-
-    function: Callable[..., float]
-    columns: tuple[str, ...]
-    bounds: Bounds = (0, 1)
-
-    def value(self, rows: pd.DataFrame) -> float:
-        return float(self.function(*self._arrays(rows)))
-
-    def summarise(self, rows: pd.DataFrame) -> Summary:
-        arrays = self._arrays(rows)
-        return resampled(lambda taken: self.function(*arrays[:, taken]), rows["subject"], self.bounds)
-
-    def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Summary:
-        """Two methods' rows, with one index. `p` is from swapping their rows, a subject at a time."""
-        ours, theirs = self._arrays(first), self._arrays(second.loc[first.index])
-        codes, subjects = pd.factorize(first["subject"])
-
-        def gap(one: np.ndarray, other: np.ndarray) -> float:
-            return self.function(*one) - self.function(*other)
-
-        def swapped_gap(signs: np.ndarray) -> float:
-            stays = signs[codes] > 0
-            return gap(np.where(stays, ours, theirs), np.where(stays, theirs, ours))
-
-        summary = resampled(
-            lambda taken: gap(ours[:, taken], theirs[:, taken]), first["subject"], _gap_bounds(self.bounds)
-        )
-        p = _sign_flip_p_value(np.ones(len(subjects)), swapped_gap, _SWAPS)
-        return summary | {"p": p, "subjects": len(subjects)}
-
-    def _arrays(self, rows: pd.DataFrame) -> np.ndarray:
-        return rows[list(self.columns)].to_numpy(float).T
+UNBOUNDED = (0, math.inf)
 
 
 @dataclass(frozen=True)
 class Mean:
-    """The mean of a column, or its sum over that of `per`. It works like a `Statistic`, and much faster.
+    """The mean of a column, or its sum over that of `per`, from 0 to 1. Rows also have a `subject`.
 
     Attributes:
         when_undefined: What a NaN counts as in a difference, where the other method has a value.
@@ -71,7 +30,6 @@ class Mean:
 
     column: str
     per: str | None = None
-    bounds: Bounds = (0, 1)
     when_undefined: float = math.nan
 
     def by_row(self, rows: pd.DataFrame) -> pd.Series:
@@ -82,16 +40,14 @@ class Mean:
         return self.summarise(rows.assign(subject=None))["mean"]
 
     def summarise(self, rows: pd.DataFrame) -> Summary:
-        return summarise(
-            rows[self.column], rows["subject"], self.bounds, rows[self.per] if self.per else None
-        )
+        return summarise(rows[self.column], rows["subject"], per=rows[self.per] if self.per else None)
 
     def difference(self, first: pd.DataFrame, second: pd.DataFrame) -> Summary:
         ours, theirs = first[self.column].astype(float), second[self.column].astype(float)
         gaps = ours.fillna(self.when_undefined) - theirs.fillna(self.when_undefined)
         gaps = gaps[self.by_row(first).notna() | self.by_row(second).notna()]
         subjects = first["subject"][gaps.index]
-        summary = summarise(gaps, subjects, _gap_bounds(self.bounds), first[self.per] if self.per else None)
+        summary = summarise(gaps, subjects, (-1, 1), first[self.per] if self.per else None)
         return summary | {"p": paired_p_value(gaps, subjects), "subjects": subjects.nunique()}
 
 
@@ -147,21 +103,13 @@ def resampled(of_rows: Callable[[np.ndarray], float], subjects: pd.Series, bound
     return {"mean": value, "ci95": ci95, "cases": len(rows)}
 
 
-def _gap_bounds(bounds: Bounds) -> Bounds:
-    return bounds[0] - bounds[1], bounds[1] - bounds[0]
-
-
 def paired_p_value(differences: pd.Series, subjects: pd.Series) -> float:
     """Two-sided, from flipping the sign of each subject's differences: exact for up to 15 subjects."""
     sums = differences.dropna().groupby(subjects).sum().to_numpy(float)
-    return _sign_flip_p_value(sums, np.sum, _SIGN_FLIPS)
-
-
-def _sign_flip_p_value(by_subject: np.ndarray, statistic: Callable[..., Any], flips: int) -> float:
-    if len(by_subject) < 2:
+    if len(sums) < 2:
         return math.nan
     result = stats.permutation_test(
-        (by_subject,), statistic, permutation_type="samples", n_resamples=flips, batch=1024, random_state=0
+        (sums,), np.sum, permutation_type="samples", n_resamples=_SIGN_FLIPS, batch=1024, random_state=0
     )
     return float(result.pvalue)
 

@@ -10,9 +10,8 @@ import pandas as pd
 
 from thyroid_dl.config.instantiation import model_labels
 from thyroid_dl.config.keys import Config
-from thyroid_dl.core.labels import NODULE, UNNAMED
+from thyroid_dl.core.labels import NODULE, UNNAMED, Labels
 from thyroid_dl.data.cases import Case, Example
-from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
 from thyroid_dl.evaluation.comparison import Comparison
 from thyroid_dl.evaluation.evaluation import Evaluation, SectionKey
@@ -20,16 +19,15 @@ from thyroid_dl.evaluation.saved_masks import MASKS, SavedMasks
 from thyroid_dl.evaluation.scorer import CaseScores, Scorer
 from thyroid_dl.inference.loading import override_min_confidence, quickest_to_score, unfitted_model
 from thyroid_dl.inference.predictors import ModelPredictor, PredictorByCase
-from thyroid_dl.inference.scored_sets import ScoredSet, data_name
+from thyroid_dl.inference.scored_sets import ScoredSet, SetEvaluator
 from thyroid_dl.io.scans import write_mask
 from thyroid_dl.models.baselines.mean_mask import MeanMask
 from thyroid_dl.models.baselines.prompt_only import PromptOnly
 from thyroid_dl.models.segmentation.base import BaseSegmenter
 from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.evaluation import illustrate_comparison, write_evaluation_report
-from thyroid_dl.reports.score_tables import score_table, write_score_tables
 from thyroid_dl.reports.summary import summarise_scores
-from thyroid_dl.runs.folder import HISTORY, Run, RunRecord, is_finished
+from thyroid_dl.runs.folder import HISTORY, Run, RunRecord
 
 Predictor = ModelPredictor | PredictorByCase | SavedMasks
 
@@ -39,20 +37,14 @@ _COUNTS = r"_px$|^(nodules|boxes|false_finds|false_positives|negative_images)"
 
 
 @dataclass(frozen=True)
-class SegmentationEvaluator:
-    """What `train`, `evaluate` and `compare` share. Each `evaluate_...` method fills a folder."""
-
-    data: DataModule
-    sets: Sequence[ScoredSet]
-    config: Config
+class SegmentationEvaluator(SetEvaluator):
     _mean_masks: dict[ScoredSet, MeanMask] = field(default_factory=dict)
     _trivial_scores: dict[object, dict[str, Any]] = field(default_factory=dict)
 
     def evaluate_run(self, name: str, run: Run, folder: Path) -> Evaluation:
         override_min_confidence(run.segmenter, self.config)
         model = quickest_to_score(run, sum(len(one.cases) for one in self.sets))
-        evaluation = self.score(name, self.predictor(model), folder / MASKS, run)
-        return self.write(evaluation, folder, folder / MASKS, run.path / HISTORY, with_figures=True)
+        return self._evaluate(name, self.predictor(model), folder, run)
 
     def evaluate_model(self, name: str, spec: Config, folder: Path) -> Evaluation:
         """A method that learns nothing, or the trivial baseline, which is fitted on each set by itself."""
@@ -63,7 +55,7 @@ class SegmentationEvaluator:
                 "mean_mask needs training cases apart from those scored. Use split=val or split=test."
             )
         labels = self.data.labels.only(self.data.labels.match(model_labels(spec, self.data.labels)))
-        by_set = {one: ModelPredictor(self._mean_mask(one), labels, self.config["seed"]) for one in sets}
+        by_set = {one: self.predictor(self._mean_mask(one), labels) for one in sets}
         predictor = PredictorByCase({case.name: own for one, own in by_set.items() for case in one.cases})
         return replace(self, sets=sets)._evaluate(name, predictor, folder)
 
@@ -96,20 +88,18 @@ class SegmentationEvaluator:
         return illustrate_comparison(comparison, key, self.data.labels, self.load)
 
     def load(self, name: str) -> Example:
-        return self.data.load(next(case for one in self.sets for case in one.cases if case.name == name))
+        return self.data.load(self.case(name))
 
-    @property
-    def _corrections(self) -> int:
-        return self.config.get("corrections", 0)
-
-    def predictor(self, model: BaseSegmenter) -> ModelPredictor:
-        return ModelPredictor(model, self.data.labels, self.config["seed"], self._corrections)
+    def predictor(self, model: BaseSegmenter, labels: Labels | None = None) -> ModelPredictor:
+        """For these of the data's labels, or else for all."""
+        seed, corrections = self.config["seed"], self.config.get("corrections", 0)
+        return ModelPredictor(model, labels or self.data.labels, seed, corrections)
 
     def score(self, name: str, predictor: Predictor, masks: Path, run: RunRecord | None = None) -> Evaluation:
         """Write each prediction into `masks`, in the data's label values. `run` is where it was learnt."""
         for one in self.sets:
             require_common_label(one, predictor.names)
-        model = None if isinstance(predictor, SavedMasks) else predictor.model
+        model = predictor.model
         is_trivial = model is not None and model.is_floor
         sets, tables, seconds = {}, [], []
         for one in self.sets:
@@ -123,21 +113,11 @@ class SegmentationEvaluator:
             tables.append(cases)
             seconds += times
         about: dict[str, Any] = {"method": name, "prompt": model and model.prompt_kind}
-        if None in sets:
-            about["data"] = data_name(self.config["data"])
-        if model and model.is_floor:
-            about["trivial"] = True
         if model and model.min_confidence:
             about["min_confidence"] = model.min_confidence
-        if run and run.saw_only_phantom and any(scores["external"] for scores in sets.values()):
-            about["saw_only_phantom"] = True
-        if run and not is_finished(run.path):
-            about["unfinished"] = True
-        left_out = [{"case": case.case, "reason": case.reason} for case in self.data.left_out]
-        left_out += [case for one in self.sets for case in one.left_out()]
         cases = pd.concat(tables, ignore_index=True)
         return Evaluation(
-            about | sets.get(None, {"sets": sets}) | {"left_out": left_out},
+            self.metrics(about, sets, is_trivial, [run] if run else []),
             cases.astype(dict.fromkeys(cases.filter(regex=_COUNTS).columns, "Int64")),
             None if None in seconds else float(np.median(seconds)),
         )
@@ -151,17 +131,14 @@ class SegmentationEvaluator:
         with_figures: bool = False,
     ) -> Evaluation:
         """`with_figures` also writes the report's plots as files, which a training does not wait for."""
-        write_score_tables(folder, "scores", score_table(evaluation))
-        write_evaluation_report(
-            folder / "report.html", evaluation, self.data.labels, self.load, masks, history, with_figures
-        )
+        write_evaluation_report(folder, evaluation, self.data.labels, self.load, masks, history, with_figures)
         evaluation.write(folder)
         return evaluation
 
-    def _evaluate(self, name: str, predictor: Predictor, folder: Path) -> Evaluation:
-        return self.write(
-            self.score(name, predictor, folder / MASKS), folder, folder / MASKS, with_figures=True
-        )
+    def _evaluate(self, name: str, predictor: Predictor, folder: Path, run: Run | None = None) -> Evaluation:
+        evaluation = self.score(name, predictor, folder / MASKS, run)
+        history = run.path / HISTORY if run else None
+        return self.write(evaluation, folder, folder / MASKS, history, with_figures=True)
 
     def _score_set(
         self, one: ScoredSet, predictor: Predictor, names: Mapping[str, str], masks: Path | None
@@ -197,7 +174,7 @@ class SegmentationEvaluator:
             return None
         if (key := (one, kind, *names.items())) not in self._trivial_scores:
             baseline = PromptOnly(labels, kind) if kind else self._mean_mask(one)
-            predictor = ModelPredictor(baseline, labels, self.config["seed"], self._corrections)
+            predictor = self.predictor(baseline, labels)
             self._trivial_scores[key] = self._score_set(one, predictor, names, None)[0]["labels"]
         return {"method": _PROMPT_ONLY if kind else _MEAN_MASK, "labels": self._trivial_scores[key]}
 

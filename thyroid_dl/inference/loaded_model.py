@@ -1,15 +1,12 @@
 """A segmenter that is ready for new scans, with what its results must say about it."""
 
-from __future__ import annotations
-
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from thyroid_dl.models.segmentation.base import BaseSegmenter
+from thyroid_dl.models.segmentation.base import BaseSegmenter
 
 CAVEATS = {
     "saw_only_phantom": "The model saw only the phantom, and has learnt nothing from real scans.",
@@ -42,8 +39,12 @@ class LoadedModel:
 
     def digest(self) -> str:
         """The same for the same model, wherever its files lie."""
-        digest = hashlib.sha256(repr((self.spec, self.segmenter.labels, self.caveats)).encode())
-        for path in self.files:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        return digest_of(repr((self.spec, self.segmenter.labels, self.caveats)), self.files)
+
+
+def digest_of(text: str, files: Iterable[Path]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,16 +1,14 @@
 """Segmenters as the scorer calls them."""
 
 import time
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from thyroid_dl.core.labels import Labels
-from thyroid_dl.core.prompt import Prompt
 from thyroid_dl.core.scan import Scan
 from thyroid_dl.data.cases import Example
 from thyroid_dl.data.prompt_corrections import SimulatedUser
 from thyroid_dl.evaluation.scorer import Prediction, rough_region
-from thyroid_dl.inference.corrections import predict_interactively
 from thyroid_dl.models.segmentation.base import BaseSegmenter
 from thyroid_dl.models.segmentation.segmenter import Segmenter
 
@@ -31,24 +29,32 @@ class ModelPredictor:
         self._corrections = corrections
 
     def predict(self, example: Example) -> Prediction:
+        """An interactive method's last. Each label's user corrects once a round, if a mask shows how."""
         if (kind := self.model.prompt_kind) is None:
-            return self._predict(example.scan, [])
+            return self._predict(example.scan)
         case = example.case
         users = {
             name: SimulatedUser(kind, own, rough_region(example, name), case.rng(self._seed), example.unknown)
             for name, own in self.names.items()
             if case.annotation(name)
         }
-        return predict_interactively(partial(self._predict, example.scan), users, case, self._corrections)
+        attempts = [self._predict(example.scan, users.values())]
+        with_mask = [name for name in users if case.annotation(name) == "mask"]
+        for _ in range(self._corrections):
+            corrected = [name for name in with_mask if users[name].correct(attempts[-1].regions[name])]
+            attempts.append(self._predict(example.scan, users.values()) if corrected else attempts[-1])
+        return replace(attempts[-1], attempts=attempts if self._corrections else ())
 
-    def _predict(self, scan: Scan, prompts: Sequence[Prompt]) -> Prediction:
+    def _predict(self, scan: Scan, users: Collection[SimulatedUser] = ()) -> Prediction:
+        prompts = [prompt for user in users for prompt in user.prompts]
         started = time.perf_counter()
         found = self.model.predict(scan, prompts)
         return Prediction(
             {name: self.model.labels.region(found.label_map, own) for name, own in self.names.items()},
             {name: [one for one in found.objects if one.label == own] for name, own in self.names.items()},
             seconds=time.perf_counter() - started,
-            patch_side=self.model.patch_side(scan.shape),
+            interactions=sum(user.interactions for user in users) if self.model.prompt_kind else None,
+            patch_side=self.model.patch_side,
         )
 
 

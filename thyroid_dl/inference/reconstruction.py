@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,14 +27,12 @@ from thyroid_dl.io.sweep_table import TABLE_SUFFIXES, ListedSweep, read_sweep_ta
 from thyroid_dl.io.sweeps import TrackedSequence, open_sequence, pixel_spacing
 from thyroid_dl.io.tables import write_table
 from thyroid_dl.io.volumes import write_volume
+from thyroid_dl.models.segmentation.base import BaseSegmenter
 from thyroid_dl.parallel import map_in_order
 from thyroid_dl.reports.overlays import overlay
 from thyroid_dl.reports.page import image_uri
 from thyroid_dl.reports.volumes import VolumeSection, describe_subjects, describe_volumes, write_volume_report
 from thyroid_dl.result import Result
-
-if TYPE_CHECKING:  # Without a model, nothing here needs torch.
-    from thyroid_dl.models.segmentation.base import BaseSegmenter
 
 _METHOD_KEYS = ("interpolation", "compounding", "fill_holes")
 
@@ -69,7 +67,12 @@ class Reconstruction:
             write_volume(folder / "volume.nii.gz", volume.pixels, volume)
             return VolumeSection(self.listed.case, image_uri(overlay(volume, Labels({}), {})), self._facts())
         labels = model.labels
-        swept, label_map = self._segment(model, frames)
+        swept, label_map = segment_sweep(model, frames, self.track)
+        if not swept.pixels.any():
+            raise InputError(
+                f"{self.listed.path} sweeps no space: its frames lie in one plane, or more than "
+                f"{WIDEST_GAP_MM:g} mm apart. Check the tracking, and that it is in millimetres."
+            )
         regions = labels.regions(label_map)
         gland = gland_label(labels) if self.listed.side else THYROID
         rows = measure(replace(volume, covered=swept.covered), label_map, labels, gland)
@@ -94,15 +97,6 @@ class Reconstruction:
             "spacing_mm": self.track.spacing_mm.tolist(),
             **{key: getattr(self.method, key) for key in _METHOD_KEYS},
         }
-
-    def _segment(self, model: BaseSegmenter, frames: np.ndarray) -> tuple[Scan, np.ndarray]:
-        swept, label_map = segment_sweep(model, frames, self.track)
-        if not swept.pixels.any():
-            raise InputError(
-                f"{self.listed.path} sweeps no space: its frames lie in one plane, or more than "
-                f"{WIDEST_GAP_MM:g} mm apart. Check the tracking, and that it is in millimetres."
-            )
-        return swept, label_map
 
     def _facts(self) -> list[str]:
         record, track, method = self.record, self.track, self.method
@@ -173,7 +167,7 @@ def write_results(
     )
     records = {plan.listed.case: plan.record | flags for plan, _ in done}
     write_json(output / "reconstruction.json", records)
-    table, subjects = _write_tables(output, sections, labels, flags) if labels else (pd.DataFrame(), None)
+    table, subjects = _write_tables(output, sections, labels, flags) if labels else (pd.DataFrame(), [])
     write_volume_report(
         output / "report.html", list(sections.values()), labels, warnings + failures, subjects
     )
@@ -184,7 +178,7 @@ def write_results(
 
 def _write_tables(
     output: Path, done: dict[ListedSweep, VolumeSection], labels: Labels, flags: dict[str, Any]
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+) -> tuple[pd.DataFrame, list[Any]]:
     """The measurements and, where a table named the sides and the model finds the gland, each subject's."""
     rows = []
     for sweep, section in done.items():
@@ -194,11 +188,11 @@ def _write_tables(
     write_table(output / "measurements.csv", table)
     gland = gland_label(labels)
     if gland is None or not any(sweep.side for sweep in done):
-        return table, None
+        return table, []
     subjects = subject_volumes([(sweep, section.rows) for sweep, section in done.items()], gland)
     subjects = subjects.assign(**flags)
     write_table(output / "subjects.csv", subjects)
-    return table, subjects
+    return table, subjects.to_dict("records")
 
 
 def _spacing(given: Any) -> tuple[float, ...]:

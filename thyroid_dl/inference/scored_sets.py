@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from thyroid_dl.config.keys import Config
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.data.splitting.splits import SPLIT_WORDS
 from thyroid_dl.errors import InputError, bullet_list
-from thyroid_dl.runs.folder import RunRecord
+from thyroid_dl.runs.folder import RunRecord, is_finished
 
 OUT_OF_FOLD = "out_of_fold"
 
@@ -24,16 +25,44 @@ class ScoredSet:
     cases: Sequence[Case]
     external: bool = False
 
-    def left_out(self) -> list[dict[str, str]]:
-        """Cases that a run's splits have no place for."""
-        if self.split == "all":
-            return []
-        placed = {case.name for case in self.data.split_cases}
+
+@dataclass(frozen=True)
+class SetEvaluator:
+    """What `train`, `evaluate` and `compare` share. A subclass's `evaluate_...` methods fill a folder."""
+
+    data: DataModule
+    sets: Sequence[ScoredSet]
+    config: Config
+
+    def case(self, name: str) -> Case:
+        return next(case for one in self.sets for case in one.cases if case.name == name)
+
+    def metrics(
+        self, about: dict[str, Any], sets: dict[str | None, Any], is_trivial: bool, runs: Sequence[RunRecord]
+    ) -> dict[str, Any]:
+        """metrics.json, from what is said of the method and each set's part. `runs` are where it learnt."""
+        if None in sets:
+            about = about | {"data": _data_name(self.config["data"])}
+        flags = {
+            "trivial": is_trivial,
+            "saw_only_phantom": any(
+                run.saw_only_phantom and one.data.is_external(run.seen) for run in runs for one in self.sets
+            ),
+            "unfinished": not all(is_finished(run.path) for run in runs),
+        }
+        about = about | {flag: True for flag, is_so in flags.items() if is_so}
+        return about | sets.get(None, {"sets": sets}) | {"left_out": self._left_out()}
+
+    def _left_out(self) -> list[dict[str, str]]:
+        left_out = [{"case": case.case, "reason": case.reason} for case in self.data.left_out]
         reason = "Its subject joined the data after training, and is in none of the run's splits."
-        return [{"case": c.name, "reason": reason} for c in self.data.listed_cases if c.name not in placed]
+        for own in (one.data for one in self.sets if one.split != "all"):
+            placed = {case.name for case in own.split_cases}
+            left_out += [{"case": c.name, "reason": reason} for c in own.listed_cases if c.name not in placed]
+        return left_out
 
 
-def data_name(spec: Config) -> str:
+def _data_name(spec: Config) -> str:
     """Its folder's name, without the path, or `phantom`."""
     if not spec.get("root"):
         return str(spec["_target_"]).rpartition(".")[2].lower()

@@ -12,15 +12,14 @@ from thyroid_dl.core.nodules import Nodule
 from thyroid_dl.data.transforms.nodule_crop import NoduleCrop
 from thyroid_dl.evaluation.classification.auc import one_against_rest
 from thyroid_dl.evaluation.classification.class_scores import MISSED
-from thyroid_dl.evaluation.comparison import Comparison, provenance_cells
+from thyroid_dl.evaluation.comparison import Comparison
 from thyroid_dl.evaluation.evaluation import Evaluation, Section, SectionKey
 from thyroid_dl.models.classification.classifier import Classifier
-from thyroid_dl.reports.class_curves import Curve, roc_and_calibration
-from thyroid_dl.reports.figures import learning_curves
+from thyroid_dl.reports.figures import Curve, learning_curves, roc_and_calibration
 from thyroid_dl.reports.formatting import counted, estimate, number
 from thyroid_dl.reports.overlays import REFERENCE_COLOUR
 from thyroid_dl.reports.page import image_uri, write_page
-from thyroid_dl.reports.score_tables import write_score_tables
+from thyroid_dl.reports.score_tables import score_table, write_score_tables
 from thyroid_dl.reports.summary import caveats, describe_cases, run_caveats
 
 Load = Callable[[str], Sequence[Nodule]]
@@ -52,7 +51,7 @@ def write_classifier_report(
     with_figures: bool,
 ) -> None:
     """`load` gives a case's nodules by its name."""
-    write_score_tables(folder, "scores", _score_table(evaluation))
+    write_score_tables(folder, "scores", score_table(evaluation))
     write_page(
         folder / "report.html",
         "classification.html",
@@ -77,7 +76,7 @@ def write_classifier_report(
 def summarise_classifier(evaluation: Evaluation) -> str:
     lines = []
     for (name, target), section in evaluation.sections.items():
-        scores, baselines = section.scores, section.about["baselines"]
+        scores, baselines = section.scores, section.baselines
         parts = [f"AUC {estimate(scores['auc'])}"]
         parts += [
             f"{key} {number(scores[key]['mean'])}"
@@ -104,20 +103,6 @@ def illustrate_classifiers(comparison: Comparison, key: SectionKey) -> dict[str,
         for name in next(iter(by_method.values()))
     }
     return {"plots": plots, "gallery": None}
-
-
-def _score_table(evaluation: Evaluation) -> pd.DataFrame:
-    metrics, rows = evaluation.metrics, []
-    for section in evaluation.sections.values():
-        own = (
-            {"method": metrics["method"]}
-            | section.table_row(section.scores)
-            | provenance_cells(metrics, section)
-        )
-        rows.append(own | {"seconds_per_image": evaluation.seconds_per_image})
-        for name, scores in section.about["baselines"].items():
-            rows.append({"method": name} | section.table_row(scores) | {"external": False, "prompt": None})
-    return pd.DataFrame(rows)
 
 
 def _findings(evaluation: Evaluation) -> list[str]:

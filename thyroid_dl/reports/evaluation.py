@@ -19,11 +19,17 @@ from thyroid_dl.evaluation.saved_masks import MASKS, read_own_mask
 from thyroid_dl.evaluation.scorer import reference_boxes
 from thyroid_dl.evaluation.statistics import FEWEST_SUBJECTS_TO_BOOTSTRAP, Mean
 from thyroid_dl.io.masks import label_colours
-from thyroid_dl.reports.corrections import correction_curves
-from thyroid_dl.reports.figures import bland_altman, froc_curves, learning_curves, score_distributions
+from thyroid_dl.reports.figures import (
+    bland_altman,
+    correction_curves,
+    froc_curves,
+    learning_curves,
+    score_distributions,
+)
 from thyroid_dl.reports.formatting import METRIC_TITLES, number
 from thyroid_dl.reports.overlays import overlay
 from thyroid_dl.reports.page import PICTURE_WIDTH, image_uri, write_page
+from thyroid_dl.reports.score_tables import score_table, write_score_tables
 from thyroid_dl.reports.summary import describe_cases, findings, negatives_in_words
 
 Load = Callable[[str], Example]
@@ -33,7 +39,7 @@ _SHOWN_QUANTILES = (0.9, 0.63, 0.37, 0.1)
 
 
 def write_evaluation_report(
-    path: Path,
+    folder: Path,
     evaluation: Evaluation,
     labels: Labels,
     load: Load,
@@ -44,8 +50,9 @@ def write_evaluation_report(
     """`load` gives a case by its name."""
     sections = list(evaluation.sections.values())
     dice = {section.title: case_scores(section) for section in sections if section.headline is DICE}
+    write_score_tables(folder, "scores", score_table(evaluation))
     write_page(
-        path,
+        folder / "report.html",
         "evaluation.html",
         with_figures,
         metrics=evaluation.metrics,
@@ -118,19 +125,14 @@ def prediction_overlay(example: Example, masks: Path, label: str, with_scan: boo
 
 def _agreement_plots(section: Section) -> dict[str, Figure]:
     """A Bland-Altman plot, by its title, for each size that was measured."""
-    rows, scores, plots = section.rows, section.scores, {}
-    if (bias := scores.get("volume_bias_ml")) and bias["cases"]:
-        plots["Volumes"] = bland_altman(
-            rows["reference_volume_ml"], rows["volume_error_ml"], bias, "volume", "ml"
-        )
-    if (bias := scores.get("diameter_bias")) and bias["cases"]:
-        plots["Largest diameters"] = bland_altman(
-            rows["reference_diameter"],
-            rows["diameter_error"],
-            bias,
-            "diameter",
-            section.about["distance_unit"],
-        )
+    rows, plots = section.rows, {}
+    for title, size, suffix, unit in (
+        ("Volumes", "volume", "_ml", "ml"),
+        ("Largest diameters", "diameter", "", section.about["distance_unit"]),
+    ):
+        if (bias := section.scores.get(f"{size}_bias{suffix}")) and bias["cases"]:
+            reference, error = rows[f"reference_{size}{suffix}"], rows[f"{size}_error{suffix}"]
+            plots[title] = bland_altman(reference, error, bias, size, unit)
     return plots
 
 

@@ -46,20 +46,15 @@ _OTHER_COLUMNS = {
 
 
 def score_table(evaluation: Evaluation) -> pd.DataFrame:
-    """One method, and the trivial baseline of each set."""
+    """One method, and the trivial baselines of each set."""
     metrics, own, trivial = evaluation.metrics, [], []
+    of_method = {"floor": metrics.get("trivial", False), "seconds_per_image": evaluation.seconds_per_image}
+    of_baseline = {"external": False, "prompt": metrics["prompt"], "floor": True}
     for section in evaluation.sections.values():
-        row = (
-            {"method": metrics["method"]}
-            | section.table_row(section.scores)
-            | provenance_cells(metrics, section)
-        )
-        own.append(
-            row | {"floor": metrics.get("trivial", False), "seconds_per_image": evaluation.seconds_per_image}
-        )
-        if scores := section.trivial_scores:
-            about = {"external": False, "prompt": metrics["prompt"], "floor": True}
-            trivial.append({"method": section.about["floor"]["method"]} | section.table_row(scores) | about)
+        row = {"method": metrics["method"]} | section.table_row(section.scores)
+        own.append(row | provenance_cells(metrics, section) | of_method)
+        for name, scores in section.baselines.items():
+            trivial.append({"method": name} | section.table_row(scores) | of_baseline)
     return pd.DataFrame(own + trivial)
 
 

@@ -87,8 +87,7 @@ def _section_line(section: Section) -> str:
         if headline is NEGATIVES_MARKED:
             parts.append(f"a fraction of {estimate(negatives)}")
     line = f"  {section.label}: {', '.join(parts)}"
-    if trivial := section.trivial_scores:
-        what = {DICE: "Dice", NEGATIVES_MARKED: "a fraction of"}.get(headline, "sensitivity")
-        method = section.about["floor"]["method"]
+    what = {DICE: "Dice", NEGATIVES_MARKED: "a fraction of"}.get(headline, "sensitivity")
+    for method, trivial in section.baselines.items():
         line += f"; the trivial baseline, {method}, has {what} {number(trivial[headline.key]['mean'])}"
     return line

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial
 
 from thyroid_dl.models.model import MonitoredMetric
-from thyroid_dl.reports.figures import BLUE, tidy
+from thyroid_dl.reports.figures import BLUE, new_figure
 from thyroid_dl.reports.page import write_page
 
 
@@ -80,8 +80,7 @@ def _text(value: Any) -> str:
 
 
 def _history(scored: pd.DataFrame, monitor: MonitoredMetric) -> Figure:
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = new_figure(9, 3)
     for state, marker, colour in (("complete", "o", BLUE), ("pruned", "x", "grey")):
         if len(rows := scored[scored["state"] == state]):
             axes.plot(rows["trial"], rows[monitor.key], marker, color=colour, label=state.capitalize())
@@ -91,17 +90,14 @@ def _history(scored: pd.DataFrame, monitor: MonitoredMetric) -> Figure:
     axes.set(xlabel="Trial", ylabel=f"Val {monitor.title}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    tidy(axes)
     return figure
 
 
 def _bars(importances: dict[str, float]) -> Figure:
-    figure = Figure(figsize=(9, 0.8 + 0.35 * len(importances)), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = new_figure(9, 0.8 + 0.35 * len(importances))
     axes.barh(list(importances), list(importances.values()), color=BLUE)
     axes.set(xlabel="Fraction of the importance", xlim=(0, 1))
     axes.invert_yaxis()
-    tidy(axes)
     return figure
 
 

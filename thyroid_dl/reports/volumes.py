@@ -1,20 +1,15 @@
 """The report on reconstructed or segmented volumes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from thyroid_dl.core.labels import Labels
+from thyroid_dl.evaluation.measurement.measurements import Row
 from thyroid_dl.io.masks import label_colours
 from thyroid_dl.reports.formatting import counted
 from thyroid_dl.reports.page import write_page
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_OBJECTS_SHOWN = 12
 
@@ -26,15 +21,11 @@ class VolumeSection:
     case: str
     image_uri: str
     facts: list[str]
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
 
 
 def write_volume_report(
-    path: Path,
-    sections: Sequence[VolumeSection],
-    labels: Labels | None,
-    notes: Sequence[str],
-    subjects: pd.DataFrame | None = None,
+    path: Path, sections: list[VolumeSection], labels: Labels | None, notes: list[str], subjects: list[Row]
 ) -> None:
     write_page(
         path,
@@ -43,12 +34,12 @@ def write_volume_report(
         sections=sections,
         notes=notes,
         colours=label_colours(labels) if labels else {},
-        subjects=[] if subjects is None else subjects.to_dict("records"),
+        subjects=subjects,
         most_objects=MOST_OBJECTS_SHOWN,
     )
 
 
-def describe_volumes(rows: Sequence[dict[str, Any]]) -> list[str]:
+def describe_volumes(rows: Sequence[Row]) -> list[str]:
     """A line for each label, such as `thyroid: 14.20 ml in 2 objects`."""
     lines = []
     for label in dict.fromkeys(row["label"] for row in rows):
@@ -60,9 +51,9 @@ def describe_volumes(rows: Sequence[dict[str, Any]]) -> list[str]:
     return lines or ["The model predicted nothing."]
 
 
-def describe_subjects(subjects: pd.DataFrame | None) -> list[str]:
+def describe_subjects(subjects: Sequence[Row]) -> list[str]:
     lines = []
-    for row in [] if subjects is None else subjects.to_dict("records"):
+    for row in subjects:
         volumes = {part: row[f"{part}_ml"] for part in ("left", "right", "total")}
         listed = ", ".join(
             f"{part} {'unknown' if math.isnan(ml) else f'{ml:.2f} ml'}" for part, ml in volumes.items()

@@ -30,12 +30,7 @@ def speckle(pixels: np.ndarray, parameters: SpeckleParameters) -> np.ndarray:
     else:
         organs = (longitudinal_organs(frame, parameters) for frame in frames)
     for label_map, masks in zip(label_maps, organs, strict=True):
-        _paint(label_map[window], masks)
+        for organ, mask in masks.items():  # A later one covers an earlier one.
+            label_map[window][resize_frames(mask, field[window].shape) > 0.5] = ORGANS[organ]
     # A track may bridge a frame in which the probe lost contact, but nothing is to be seen there.
     return label_maps * field * (np.ptp(pixels, axis=(1, 2), keepdims=True) > 0)
-
-
-def _paint(label_map: np.ndarray, masks: dict[str, np.ndarray]) -> None:
-    """Draw masks of the working size on the frame's own grid. A later one covers an earlier one."""
-    for organ, mask in masks.items():
-        label_map[resize_frames(mask, label_map.shape) > 0.5] = ORGANS[organ]

@@ -1,4 +1,4 @@
-"""The eight classifiers of Poudel (2019, section 3.3.2 and Table E.4)."""
+"""The eight classifiers of Poudel (2019, section 3.3.2 and Table E.4), for any number of classes."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
@@ -19,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from thyroid_dl.errors import InputError, nearest
+
+_LEAST_PROBABILITY = 1e-3
 
 CLASSIFIERS: dict[str, Callable[[], BaseEstimator]] = {
     "kmeans": partial(KMeans, n_clusters=2, n_init=4),
@@ -47,15 +50,17 @@ def make_classifier(name: str, options: Mapping[str, Any], seed: int) -> Pipelin
     return make_pipeline(StandardScaler(), classifier.set_params(**options))
 
 
-def fit_classifier(classifier: Pipeline, features: np.ndarray, inside: np.ndarray) -> Pipeline:
-    """K-means ignores `inside` while it clusters. It only decides which cluster is called 1."""
-    if not np.ptp(features, axis=0).any():
-        raise InputError("All training patches have the same texture. Check that the images are not blank.")
+def fit_classes(classifier: Pipeline, features: np.ndarray, classes: np.ndarray) -> Pipeline:
+    """K-means ignores the class numbers while it clusters. They only decide which cluster is which class."""
+    last, count = classifier[-1], classes.max() + 1
+    if isinstance(last, KMeans):
+        last.set_params(n_clusters=count)
     # The ANN's epochs are a budget, so reaching their end is no news.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        classifier.fit(features, inside)
-    if isinstance(clusters := classifier[-1], KMeans) and np.mean(clusters.labels_ == inside) < 0.5:
-        clusters.cluster_centers_ = clusters.cluster_centers_[::-1].copy()
+        classifier.fit(features, classes)
+    if isinstance(last, KMeans):
+        shared = np.bincount(classes * count + last.labels_, minlength=count**2).reshape(count, count)
+        last.cluster_centers_ = last.cluster_centers_[linear_sum_assignment(shared, maximize=True)[1]]
     return classifier
 
 
@@ -66,3 +71,21 @@ def classify(classifier: Pipeline, features: np.ndarray) -> np.ndarray:
     if hasattr(classifier, "decision_function"):
         return expit(classifier.decision_function(features))
     return classifier.predict(features)
+
+
+def class_logits(classifier: Pipeline, features: np.ndarray, count: int) -> np.ndarray:
+    """`(rows, count)`, on the classifier's own scale. A class that it never saw lies far below the others."""
+    last, features = classifier[-1], classifier[:-1].transform(features)
+    if isinstance(last, KMeans):
+        return -last.transform(features)
+    if hasattr(last, "predict_joint_log_proba"):  # Naive Bayes's probabilities round to 0 or 1, and tie.
+        scores = last.predict_joint_log_proba(features)
+    elif hasattr(last, "decision_function"):
+        scores = last.decision_function(features)
+    else:
+        scores = np.log(last.predict_proba(features) + _LEAST_PROBABILITY)
+    if scores.ndim == 1:
+        scores = np.column_stack([np.zeros(len(scores)), scores])
+    logits = np.tile(scores.max(axis=1, keepdims=True) + np.log(_LEAST_PROBABILITY), count)
+    logits[:, last.classes_] = scores
+    return logits

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -67,18 +68,22 @@ def extract(image: np.ndarray, grid: PatchGrid, extractor: Extractor) -> np.ndar
 
 
 def extract_once(image: np.ndarray, grid: PatchGrid, extractor: Extractor, cache_dir: Path) -> np.ndarray:
-    """An entry is named by the pixels, the parameters and the code, so it cannot go stale."""
-    code = [source_text(inspect.getfile(type(step))) for step in (grid, extractor)]
-    recipe = (image.shape, image.dtype, grid, extractor, code)
-    entry = cache_dir / f"{hashlib.sha256(repr(recipe).encode() + image.tobytes()).hexdigest()}.npy"
+    recipe = repr((image.shape, image.dtype, grid, extractor)).encode() + image.tobytes()
+    return cached(cache_dir, recipe, (type(grid), type(extractor)), lambda: extract(image, grid, extractor))
+
+
+def cached(folder: Path, recipe: bytes, code: Sequence[Any], measure: Callable[[], np.ndarray]) -> np.ndarray:
+    """An entry is named by the recipe and the source files of `code`, so it cannot go stale."""
+    source = "".join(_source_text(inspect.getfile(one)) for one in code)
+    entry = folder / f"{hashlib.sha256(source.encode() + recipe).hexdigest()}.npy"
     if entry.exists():
         return np.load(entry)
-    features = extract(image, grid, extractor)
+    features = measure()
     with atomic(entry) as partial:
         np.save(partial, features)
     return features
 
 
 @cache
-def source_text(file: str) -> str:
+def _source_text(file: str) -> str:
     return Path(file).read_text(encoding="utf-8")

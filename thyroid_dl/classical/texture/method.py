@@ -9,7 +9,7 @@ from skimage.morphology import remove_small_objects
 from sklearn.pipeline import Pipeline
 
 from thyroid_dl.classical.patches import PatchGrid
-from thyroid_dl.classical.texture.classifiers import classify, fit_classifier
+from thyroid_dl.classical.texture.classifiers import classify, fit_classes
 from thyroid_dl.core.regions import large_components
 from thyroid_dl.errors import InputError
 
@@ -79,7 +79,10 @@ def learn(
     rng: np.random.Generator,
 ) -> float:
     """Fit the classifier to the fraction of each cell that one label covers. Returns the threshold."""
-    fit_classifier(classifier, *sample_patches(textures, coverages, params, rng))
+    features, inside = sample_patches(textures, coverages, params, rng)
+    if not np.ptp(features, axis=0).any():
+        raise InputError("All training patches have the same texture. Check that the images are not blank.")
+    fit_classes(classifier, features, inside)
     if params.threshold is not None:
         return params.threshold
     step = max(1, len(textures) // THRESHOLD_IMAGES)

@@ -45,7 +45,7 @@ def _beaten(counts: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Auc:
-    """A `Statistic` of the rows of a classifier's cases.csv.
+    """Of the rows of a classifier's cases.csv. It has the methods of a `Mean`.
 
     With several classes it is the mean AUC of each against the rest. With a column `seed` it is the mean of
     the seeds' AUCs, since the AUC of their mean probability would be an ensemble's.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -82,10 +82,13 @@ def measure_objects(
     confidences = {_key(one.label, one.window): one.confidence for one in objects if one.kept}
     edge, spacing, measured = _edge_of_scan(scan), scan.spacing_mm or (1.0,) * label_map.ndim, []
     for name in labels.names:
-        found = _objects(labels.region(label_map, name), edge, spacing, lobed=name == gland)
-        for number, (window, part) in enumerate(
-            sorted(found, key=lambda item: -item[1].region.sum()), start=1
-        ):
+        found = [
+            (window, part)
+            for window, whole in windowed_components(labels.region(label_map, name))
+            for part in (split_lobes(whole, edge[window], spacing) if name == gland else [Part(whole, whole)])
+        ]
+        found.sort(key=lambda item: -item[1].region.sum())
+        for number, (window, part) in enumerate(found, start=1):
             lengths, ends = calipers(part.body, spacing)
             sizes = _sizes(part, lengths, scan.spacing_mm, LOBE_FACTOR if name == gland else GEOMETRIC_FACTOR)
             row = {
@@ -132,13 +135,11 @@ def volume_ml(region: np.ndarray, spacing_mm: tuple[float, ...]) -> float:
     return int(np.count_nonzero(region)) * math.prod(spacing_mm) / 1000
 
 
-def diameters(region: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
-    """The largest caliper diameter, the largest at right angles to it, and in 3D the one across both."""
-    return calipers(region, spacing)[0]
-
-
 def calipers(region: np.ndarray, spacing: tuple[float, ...]) -> tuple[list[float], np.ndarray]:
-    """The `diameters`, and the ends of each as `(diameters, 2, axes)`, in the region's own indices."""
+    """The largest caliper diameter, the largest at right angles to it, and in 3D the one across both.
+
+    Also the ends of each as `(diameters, 2, axes)`, in the region's own indices.
+    """
     surface = np.argwhere(region & ~_eroded(region))
     half_steps = np.vstack([np.eye(region.ndim), -np.eye(region.ndim)]) / 2
     points = in_space = (surface[:, None] + half_steps).reshape(-1, region.ndim) * spacing
@@ -165,14 +166,6 @@ def _eroded(region: np.ndarray) -> np.ndarray:
         return ndimage.binary_erosion(region)
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     return cv2.erode(region.astype(np.uint8), cross, borderType=cv2.BORDER_CONSTANT, borderValue=0).view(bool)
-
-
-def _objects(
-    region: np.ndarray, edge: np.ndarray, spacing: tuple[float, ...], lobed: bool
-) -> Iterator[tuple[Window, Part]]:
-    for box, component in windowed_components(region):
-        for part in split_lobes(component, edge[box], spacing) if lobed else [Part(component, component)]:
-            yield box, part
 
 
 def _sizes(

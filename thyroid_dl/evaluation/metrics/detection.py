@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+
+from thyroid_dl.core.regions import numbered_components, windowed_components
 
 LEAST_IOU = 0.1
 
@@ -33,15 +34,13 @@ def match_nodules(
     predicted: np.ndarray, reference: np.ndarray, spacing_mm: tuple[float, ...] | None
 ) -> tuple[list[Nodule], int]:
     """The reference's nodules, and the number of predicted components that match none of them."""
-    neighbours = np.ones((3,) * reference.ndim)
-    components, component_count = ndimage.label(predicted, neighbours)
-    nodules, _ = ndimage.label(reference, neighbours)
+    components = numbered_components(predicted)
     component_sizes = np.bincount(components.ravel())[1:]
-    matched = np.zeros(component_count, bool)
+    matched = np.zeros(len(component_sizes), bool)
     results = []
-    for number, box in enumerate(ndimage.find_objects(nodules), start=1):
-        under = components[box][nodules[box] == number]
-        overlaps = np.bincount(under, minlength=component_count + 1)[1:]
+    for window, nodule in windowed_components(reference):
+        under = components[window][nodule]
+        overlaps = np.bincount(under, minlength=len(component_sizes) + 1)[1:]
         matches = overlaps >= LEAST_IOU * (under.size + component_sizes - overlaps)
         matched |= matches
         dice = 2 * overlaps.sum() / (under.size + component_sizes[overlaps > 0].sum())

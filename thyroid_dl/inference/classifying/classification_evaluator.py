@@ -1,8 +1,9 @@
 """Scoring a classifier on each set, beside that set's trivial baselines, and reporting on it."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,8 @@ import pandas as pd
 
 from thyroid_dl.config.keys import Config
 from thyroid_dl.core.labels import Labels
-from thyroid_dl.core.nodules import Nodule
 from thyroid_dl.data.cases import Case
 from thyroid_dl.data.classes import outline_of
-from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
 from thyroid_dl.evaluation.classification.calibration import Calibration
 from thyroid_dl.evaluation.classification.class_scores import (
@@ -33,7 +32,7 @@ from thyroid_dl.inference.classifying.trivial_baselines import (
     has_own_training_cases,
 )
 from thyroid_dl.inference.loading import override_min_confidence, unfitted_model
-from thyroid_dl.inference.scored_sets import ScoredSet, data_name
+from thyroid_dl.inference.scored_sets import ScoredSet, SetEvaluator
 from thyroid_dl.models.classification.classifier import Classifier
 from thyroid_dl.models.segmentation.segmenter import Segmenter
 from thyroid_dl.parallel import map_in_order, progress
@@ -42,7 +41,7 @@ from thyroid_dl.reports.classification import (
     summarise_classifier,
     write_classifier_report,
 )
-from thyroid_dl.runs.folder import HISTORY, Run, RunRecord, is_finished
+from thyroid_dl.runs.folder import HISTORY, Run, RunRecord
 
 _CASES_AT_ONCE = 64
 
@@ -59,12 +58,7 @@ class Predictions:
 
 
 @dataclass(frozen=True)
-class ClassificationEvaluator:
-    """What `train`, `evaluate` and `compare` share. Each `evaluate_...` method fills a folder."""
-
-    data: DataModule
-    sets: Sequence[ScoredSet]
-    config: Config
+class ClassificationEvaluator(SetEvaluator):
     _baselines: dict[object, tuple[Predictions, dict[str, Any]]] = field(default_factory=dict)
     _tables: dict[ScoredSet, pd.DataFrame] = field(default_factory=dict)
 
@@ -116,10 +110,13 @@ class ClassificationEvaluator:
     ) -> tuple[np.ndarray, float]:
         """Uncalibrated, of the nodules of the set or of some of its cases, and the seconds that one took."""
         parts, seconds = [np.zeros((0, len(model.labels)))], 0.0
-        for nodules in self._in_batches(one.cases if cases is None else cases):
-            started = time.perf_counter()
-            parts.append(model.eval().raw_logits(nodules))
-            seconds += time.perf_counter() - started
+        cases = one.cases if cases is None else cases
+        batches = [cases[start : start + _CASES_AT_ONCE] for start in range(0, len(cases), _CASES_AT_ONCE)]
+        for batch in progress(batches, "Classifying", len(batches)):
+            if nodules := [nodule for case in batch for nodule in self.data.nodules(case)]:
+                started = time.perf_counter()
+                parts.append(model.eval().raw_logits(nodules))
+                seconds += time.perf_counter() - started
         logits = np.concatenate(parts)
         return logits, seconds / max(1, len(logits))
 
@@ -178,17 +175,8 @@ class ClassificationEvaluator:
                 rows.assign(**found.columns, split=one.split, **({"set": one.name} if one.name else {}))
             )
             seconds.append(found.seconds)
-        about: dict[str, Any] = {"method": name, "prompt": None}
-        if None in sets:
-            about["data"] = data_name(self.config["data"])
-        if model.is_floor:
-            about["trivial"] = True
-        if not all(is_finished(run.path) for run in runs):
-            about["unfinished"] = True
-        if any(run.saw_only_phantom and one.data.is_external(run.seen) for run in runs for one in self.sets):
-            about["saw_only_phantom"] = True
         return Evaluation(
-            about | sets.get(None, {"sets": sets}) | {"left_out": self._left_out()},
+            self.metrics({"method": name, "prompt": None}, sets, model.is_floor, runs),
             pd.concat(tables, ignore_index=True),
             None if None in seconds else float(np.mean(seconds)),  # type: ignore[arg-type]
         )
@@ -201,9 +189,8 @@ class ClassificationEvaluator:
         history: Path | None = None,
         with_figures: bool = True,
     ) -> Evaluation:
-        cases = {case.name: case for one in self.sets for case in one.cases}
         write_classifier_report(
-            folder, evaluation, lambda name: self.data.nodules(cases[name]), model, history, with_figures
+            folder, evaluation, lambda name: self.data.nodules(self.case(name)), model, history, with_figures
         )
         evaluation.write(folder)
         return evaluation
@@ -252,11 +239,7 @@ class ClassificationEvaluator:
             for reference in references:
                 assert reference.box
                 boxes, confidences = [o.box for o in free.values()], [o.confidence for o in free.values()]
-                hits = [
-                    n
-                    for n, is_hit in zip(free, match_boxes(boxes, confidences, [reference.box]), strict=True)
-                    if is_hit
-                ]
+                hits = list(compress(free, match_boxes(boxes, confidences, [reference.box])))
                 probabilities.append(of_found[hits[0]] if hits else np.zeros(len(model.labels)))
                 free = {number: other for number, other in free.items() if number not in hits}
             others.append(
@@ -273,24 +256,10 @@ class ClassificationEvaluator:
             np.array(probabilities), model.calibration, seconds, about, {"found": is_found.astype(int)}
         )
 
-    def _in_batches(self, cases: Sequence[Case]) -> Iterator[list[Nodule]]:
-        starts = range(0, len(cases), _CASES_AT_ONCE)
-        for start in progress(starts, "Classifying", len(starts)):
-            if nodules := [
-                one for case in cases[start : start + _CASES_AT_ONCE] for one in self.data.nodules(case)
-            ]:
-                yield nodules
-
     def _left_out(self) -> list[dict[str, str]]:
-        left_out = [{"case": case.case, "reason": case.reason} for case in self.data.left_out]
-        for one in self.sets:
-            left_out += one.left_out()
-            left_out += [
-                {"case": c.name, "reason": "It has no nodule to classify."}
-                for c in one.cases
-                if not c.classes
-            ]
-        return left_out
+        empty = [case.name for one in self.sets for case in one.cases if not case.classes]
+        reason = "It has no nodule to classify."
+        return super()._left_out() + [{"case": name, "reason": reason} for name in empty]
 
 
 def _require_known_classes(one: ScoredSet, nodules: pd.DataFrame, model: Classifier) -> None:

@@ -1,6 +1,5 @@
 """Runs' networks as ONNX in the cache. On a CPU they are faster so, and later commands need no torch."""
 
-import hashlib
 import os
 import platform
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from thyroid_dl.data.loading.store import cache_folder, keep_newest
 from thyroid_dl.errors import InputError
 from thyroid_dl.inference.exporting.onnx_segmenter import from_bytes
-from thyroid_dl.inference.loaded_model import LoadedModel
+from thyroid_dl.inference.loaded_model import LoadedModel, digest_of
 from thyroid_dl.io.files import write_bytes
 
 MOST_BYTES = 2**30
@@ -50,12 +49,8 @@ def _key(folders: list[Path], weights: list[Path], device: str) -> str:
     progress = [
         (one / name).exists() for one in folders for name in ("metrics.json", "checkpoints/last.ckpt")
     ]
-    digest = hashlib.sha256(ascii((where, progress)).encode())
     records = [one / name for one in folders for name in ("config.yaml", "run.json")]
     code = sorted(
         path for part in ("models", "runs", "inference/exporting") for path in (_PACKAGE / part).rglob("*.py")
     )
-    for path in (*records, *weights, *code):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+    return digest_of(ascii((where, progress)), [*records, *weights, *code])[:32]

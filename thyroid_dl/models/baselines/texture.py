@@ -17,6 +17,7 @@ from thyroid_dl.data.cases import Example
 from thyroid_dl.data.loading.store import cache_folder
 from thyroid_dl.errors import InputError
 from thyroid_dl.models.baselines.learning import LearningBaseline
+from thyroid_dl.models.fitted_model import SKLEARN_TYPES
 
 # A frame's texture, and each label's coverage of its cells.
 LabelledFrame = tuple[Texture, dict[str, np.ndarray]]
@@ -38,11 +39,7 @@ class TextureBaseline(LearningBaseline):
         >>> thyroid_dl.train("model=hosa", "model.classifier=svm", output="runs/hosa")
     """
 
-    stored_types = (
-        "sklearn.tree._tree.Tree",
-        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-        "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    )
+    stored_types = SKLEARN_TYPES
 
     def __init__(
         self,
@@ -61,6 +58,7 @@ class TextureBaseline(LearningBaseline):
         self.classifier = classifier
         self.classifier_options = classifier_options
         self.params = parameters
+        self.patch_side = parameters.grid.size
         # A wrong name should stop the command before any feature is measured.
         for name in (classifier, *classifier_options):
             self._unfitted(name, seed=0)
@@ -96,6 +94,3 @@ class TextureBaseline(LearningBaseline):
         measured = measure_texture(scan.pixels, grid, self.extractors)
         by_label = [method.segment(measured, **fit, params=self.params) for fit in self.fitted]
         return np.array([grid.paint(cells, scan.shape) for cells in by_label])
-
-    def patch_side(self, shape: tuple[int, ...]) -> int:
-        return self.params.grid.size

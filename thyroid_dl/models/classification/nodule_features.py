@@ -1,7 +1,5 @@
 """Classical classifiers of features that are measured on each nodule, and the two trivial baselines."""
 
-import hashlib
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,15 +7,13 @@ import numpy as np
 
 from thyroid_dl.classical.nodule_measures import MEASURES, nodule_texture
 from thyroid_dl.classical.radiomics import radiomics
-from thyroid_dl.classical.texture.classifiers import make_classifier
-from thyroid_dl.classical.texture.features import EXTRACTORS, source_text
-from thyroid_dl.classical.texture.multiclass import class_logits, fit_classes
+from thyroid_dl.classical.texture.classifiers import class_logits, fit_classes, make_classifier
+from thyroid_dl.classical.texture.features import EXTRACTORS, cached
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.core.nodules import Nodule
 from thyroid_dl.data.loading.store import cache_folder
 from thyroid_dl.data.transforms.nodule_crop import NoduleCrop
 from thyroid_dl.errors import InputError
-from thyroid_dl.io.files import atomic
 from thyroid_dl.models.classification.classifier import Classifier
 from thyroid_dl.models.fitted_model import SKLEARN_TYPES, FittedModel
 
@@ -137,14 +133,6 @@ def _measured(nodule: Nodule, name: str) -> np.ndarray:
 
 
 def _measured_once(nodule: Nodule, name: str) -> np.ndarray:
-    """An entry is named by the nodule and the code, so it cannot go stale."""
-    code = "".join(source_text(inspect.getfile(one)) for one in _MEASURING_CODE)
-    about = repr((name, nodule.pixels.shape, nodule.window, nodule.field, nodule.pixel_aspect)) + code
-    digest = hashlib.sha256(about.encode() + nodule.pixels.tobytes() + nodule.region.tobytes())
-    entry = cache_folder() / "nodules" / f"{digest.hexdigest()}.npy"
-    if entry.exists():
-        return np.load(entry)
-    features = _measured(nodule, name)
-    with atomic(entry) as file:
-        np.save(file, features)
-    return features
+    about = repr((name, nodule.pixels.shape, nodule.window, nodule.field, nodule.pixel_aspect))
+    recipe = about.encode() + nodule.pixels.tobytes() + nodule.region.tobytes()
+    return cached(cache_folder() / "nodules", recipe, _MEASURING_CODE, lambda: _measured(nodule, name))

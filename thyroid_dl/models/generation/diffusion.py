@@ -14,7 +14,7 @@ from thyroid_dl.data.loading.sampling import GeneratorBatch
 from thyroid_dl.errors import InputError
 from thyroid_dl.models.generation.generator import Generator
 from thyroid_dl.models.model import TRAIN_LOSS
-from thyroid_dl.models.optimization import Factory, MovingAverage, build_optimizer, build_scheduler
+from thyroid_dl.models.optimization import Factory, build_optimizer, build_scheduler
 from thyroid_dl.models.precision import has_bfloat16
 
 _NO_CLASS = MOST_CLASSES
@@ -140,15 +140,6 @@ class Diffusion(Generator):
         shows_mask = (~is_dropped | has_classes) & self.conditioning.masks
         guides = torch.cat([(2 * regions - 1) * _each(shows_mask), known, known * images], 1)
         return torch.where(~is_dropped & has_classes, target, _NO_CLASS), guides
-
-    def _tensor(self, values: Any) -> torch.Tensor:
-        return torch.tensor(np.array(values, np.float32), device=self.device)
-
-    def configure_callbacks(self) -> Any:
-        def window(step: int, total_steps: float) -> float:
-            return min(step / 20, self.averaging_share * total_steps)
-
-        return [MovingAverage(window, self.trainer.strategy.root_device)] if self.averaging_share else []
 
     def configure_optimizers(self) -> Any:
         optimizer = build_optimizer(self.optimizer, self.unet.parameters(), self.learning_rate, self.trainer)

@@ -15,7 +15,7 @@ from thyroid_dl.errors import InputError
 from thyroid_dl.models.generation.generator import Generator
 from thyroid_dl.models.model import TRAIN_LOSS
 from thyroid_dl.models.networks.diff_augment import diff_augment
-from thyroid_dl.models.optimization import Factory, MovingAverage, build_optimizer
+from thyroid_dl.models.optimization import Factory, build_optimizer
 
 
 class Gan(Generator):
@@ -74,9 +74,7 @@ class Gan(Generator):
     ) -> np.ndarray:
         latent = [rng.standard_normal(self.generator.latent_size) for rng in rngs]
         noise = [rng.standard_normal((1, *regions.shape[2:])) for rng in rngs]
-        inputs = (
-            torch.tensor(np.array(part, np.float32), device=self.device) for part in (latent, noise, regions)
-        )
+        inputs = map(self._tensor, (latent, noise, regions))
         target = self._if_conditioned(torch.tensor(classes, device=self.device))
         with torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
             return (self.generator.eval()(*inputs, *target)[:, 0].cpu().numpy() + 1) / 2
@@ -123,13 +121,6 @@ class Gan(Generator):
         self.zero_grad()
         self.manual_backward(loss)
         optimizer.step()
-
-    def configure_callbacks(self) -> Any:
-        def window(step: int, total_steps: float) -> float:
-            # Early weights are far from later ones, so the window stays a small part of the steps so far.
-            return min(step / 20, self.averaging_share * total_steps)
-
-        return [MovingAverage(window, self.trainer.strategy.root_device)] if self.averaging_share else []
 
     def configure_optimizers(self) -> Any:
         return [

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.data.conditioning import Condition, Conditioning
@@ -19,6 +20,7 @@ from thyroid_dl.io.files import read_json, write_json
 from thyroid_dl.models.generation.outlines import NoduleOutline, OutlinePrior
 from thyroid_dl.models.model import VAL_KID, Model
 from thyroid_dl.models.networks.features import FeatureExtractor
+from thyroid_dl.models.optimization import MovingAverage
 
 BATCH = 16
 GENERATOR = "generator.json"
@@ -73,6 +75,7 @@ class Generator(Model):
     monitor = VAL_KID
     view: FieldOnly
     reference: Reference
+    averaging_share: float = 0
 
     def __init__(
         self,
@@ -196,6 +199,16 @@ class Generator(Model):
             kid(real, drawn) if min(len(real), len(drawn)) >= fewest_images else np.nan
             for real in real_features
         ]
+
+    def _tensor(self, values: Any) -> torch.Tensor:
+        return torch.tensor(np.array(values, np.float32), device=self.device)
+
+    def configure_callbacks(self) -> Any:
+        def window(step: int, total_steps: float) -> float:
+            # Early weights are far from later ones, so the window stays a small part of the steps so far.
+            return min(step / 20, self.averaging_share * total_steps)
+
+        return [MovingAverage(window, self.trainer.strategy.root_device)] if self.averaging_share else []
 
     def validation_step(self, batch: Any, batch_index: int) -> None:
         if batch_index == 0:  # The val images' features are in the reference set already.

@@ -22,6 +22,7 @@ class BaseSegmenter:
         is_floor: It ignores the image, and shows what any method has to beat.
         prompt_kind: What an interactive method needs from the user.
         min_confidence: Findings whose mean probability is lower are left out of the label map.
+        patch_side: That of the patches that it labels, if it labels patches.
     """
 
     labels: Labels
@@ -29,6 +30,7 @@ class BaseSegmenter:
     is_floor: ClassVar[bool] = False
     prompt_kind: PromptKind | None = None
     min_confidence: float = 0
+    patch_side: int | None = None
 
     @property
     def is_parallel(self) -> bool:
@@ -82,10 +84,6 @@ class BaseSegmenter:
             return self.predict(scan, prompts).label_map
         return self.labels.label_map(self.segment(scan, prompts))
 
-    def patch_side(self, shape: tuple[int, ...]) -> int | None:
-        """The side of the patches that it labels in a scan of this shape, if it labels patches."""
-        return None
-
 
 class BaseEnsemble(BaseSegmenter):
     """The mean of its members' probabilities. They are of one recipe and have the same labels."""
@@ -93,6 +91,7 @@ class BaseEnsemble(BaseSegmenter):
     def __init__(self, members: Sequence[BaseSegmenter]) -> None:
         self.members = list(members)
         self.labels, self.view, self.prompt_kind = members[0].labels, members[0].view, members[0].prompt_kind
+        self.patch_side = members[0].patch_side
         self.min_confidence = float(np.mean([member.min_confidence for member in members]))
 
     def segment(self, scan: Scan, prompts: Sequence[Prompt] = ()) -> np.ndarray:
@@ -122,9 +121,6 @@ class BaseEnsemble(BaseSegmenter):
             pairs = combinations([self.labels.region(label_map, name) for label_map in label_maps], 2)
             overlaps.append([((one & two).sum(), one.sum() + two.sum()) for one, two in pairs])
         return total / np.float32(len(self.members)), np.array(overlaps)
-
-    def patch_side(self, shape: tuple[int, ...]) -> int | None:
-        return self.members[0].patch_side(shape)
 
 
 def agreement(overlaps: np.ndarray) -> float:

@@ -17,6 +17,9 @@ class PatchSegmenter(UNet2D):
         threshold: The network's probability above which a pixel has the label.
     """
 
+    # That of Poudel (2019), whatever the view, so that every method's patch accuracy is on one grid.
+    patch_side = PatchGrid().size
+
     def __init__(self, *, threshold: float, **recipe: Any) -> None:
         if not 0 < threshold < 1:
             raise InputError(f"model.threshold is {threshold}. Use a probability between 0 and 1.")
@@ -25,7 +28,3 @@ class PatchSegmenter(UNet2D):
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
         return with_threshold_at_half(super().probabilities(pixels), self.threshold)
-
-    def patch_side(self, shape: tuple[int, ...]) -> int:
-        """The thesis's, whatever the view, so that every method's patch accuracy is on one grid."""
-        return PatchGrid().size
