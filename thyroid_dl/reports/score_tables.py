@@ -119,34 +119,23 @@ def write_score_tables(
     folder: Path, stem: str, table: pd.DataFrame, as_text: Callable[[pd.DataFrame], pd.DataFrame] = readable
 ) -> None:
     write_table(folder / f"{stem}.csv", table)
-    shown = as_text(table)
-    rows = [[" ".join(str(cell).split()) for cell in row] for row in [shown.columns, *shown.to_numpy()]]
-    write_text(folder / f"{stem}.md", _markdown(rows))
-    write_text(folder / f"{stem}.tex", _latex(rows))
+    shown = as_text(table).map(lambda cell: " ".join(str(cell).split()))
+    write_text(folder / f"{stem}.md", _markdown(shown))
+    write_text(folder / f"{stem}.tex", _latex(shown))
 
 
-def _markdown(rows: list[list[str]]) -> str:
+def _markdown(shown: pd.DataFrame) -> str:
     # An underscore inside a word is plain text already.
     special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
-    header, *body = ([special.sub(r"\\\g<0>", cell) for cell in row] for row in rows)
+    header, *body = (
+        [special.sub(r"\\\g<0>", cell) for cell in row] for row in [shown.columns, *shown.to_numpy()]
+    )
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 
 
-def _latex(rows: list[list[str]]) -> str:
+def _latex(shown: pd.DataFrame) -> str:
     table = str.maketrans(_LATEX_WORDS | {character: f"\\{character}" for character in "&%$#_{}"})
-    header, *body = (" & ".join(cell.translate(table) for cell in row) + r" \\" for row in rows)
+    escaped = shown.map(lambda cell: cell.translate(table)).rename(columns=lambda name: name.translate(table))
     names = {"Method", "Data", "Set", "Label", "Target", "Split", "Metric"}
-    columns = "".join("l" if title in names else "r" for title in rows[0])
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+    columns = "".join("l" if title in names else "r" for title in shown.columns)
+    return "% Needs \\usepackage{booktabs}.\n" + escaped.to_latex(index=False, column_format=columns)

@@ -18,7 +18,7 @@ from thyroid_dl.core.labels import Labels
 from thyroid_dl.data.transforms import roi_crops
 from thyroid_dl.data.transforms.preprocessing import Resized
 from thyroid_dl.errors import InputError
-from thyroid_dl.inference.exporting.runtime import EXPORT_VERSION, INPUT, OUTPUT, OWN_KEY, OnnxNetwork
+from thyroid_dl.inference.exporting.onnx_segmenter import EXPORT_VERSION, INPUT, OUTPUT, OWN_KEY, OnnxNetwork
 from thyroid_dl.inference.loaded_model import LoadedModel
 from thyroid_dl.models.segmentation.base import BaseEnsemble, BaseSegmenter
 from thyroid_dl.models.segmentation.unet2d import UNet2D

@@ -14,14 +14,37 @@ from thyroid_dl.core.scan import Scan
 from thyroid_dl.data.transforms.postprocessing import segment_frame, with_threshold_at_half
 from thyroid_dl.data.transforms.preprocessing import Resized
 from thyroid_dl.errors import InputError
-from thyroid_dl.inference.exporting.runtime import EXPORT_VERSION, INPUT, OWN_KEY, OnnxNetwork
 from thyroid_dl.inference.loaded_model import CAVEATS, LoadedModel
 from thyroid_dl.models.segmentation.base import BaseEnsemble, BaseSegmenter
 from thyroid_dl.runs.migrations import migrate_model, refuse_newer_format
 from thyroid_dl.runs.trust import refuse_foreign_code
 
+EXPORT_VERSION = 2
+OWN_KEY = "thyroid_dl"
+INPUT, OUTPUT = "pixels", "probabilities"
+
 # The classes whose every step `OnnxSegmenter` takes too. A user's subclass may have steps of its own.
 PLAIN_MODELS = ("thyroid_dl.models.UNet2D", "thyroid_dl.models.PatchSegmenter")
+
+
+class OnnxNetwork:
+    """From grey values `(batch, 1, height, width)` to probabilities.
+
+    A call takes one thread. Small frames go through faster side by side than one by one on all cores.
+    """
+
+    def __init__(self, serialised: bytes, output: str = OUTPUT) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self._session: Any = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+        self._output = output
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        return self._session.run([self._output], {INPUT: pixels.astype(np.float32, copy=False)})[0].clip(0, 1)
 
 
 class OnnxSegmenter(BaseSegmenter):

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,7 @@ from thyroid_dl.data.cases import Case, Example
 from thyroid_dl.data.transforms.preprocessing import Resized
 from thyroid_dl.errors import InputError
 from thyroid_dl.evaluation.validation import ValidationScore
-from thyroid_dl.inference.exporting.onnx_segmenter import from_bytes
-from thyroid_dl.inference.exporting.runtime import INPUT
+from thyroid_dl.inference.exporting.onnx_segmenter import INPUT, from_bytes
 from thyroid_dl.models.segmentation.base import BaseSegmenter
 from thyroid_dl.parallel import map_in_order
 from thyroid_dl.runs.folder import Run
@@ -51,7 +50,9 @@ class EightBits:
     def quantised(self, serialised: bytes) -> tuple[bytes, dict[str, float]]:
         """The file, and the val score in 32 and in 8 bits."""
         spread = self._train[:: max(1, len(self._train) // _CALIBRATION_CASES)]
-        smaller = _quantised(serialised, self._inputs(map(self._data.load, spread)))
+        whole = Resized(self._view.size, self._view.crop_to_field)
+        prepared = (list(whole.prepare(one.scan, one.label_map)) for one in map(self._data.load, spread))
+        smaller = _quantised(serialised, (pairs[len(pairs) // 2][0] for pairs in prepared))
         files = self._run.weight_files()
         before, after = self._scores(
             [from_bytes(one, files, trust=True).segmenter for one in (serialised, smaller)]
@@ -62,12 +63,6 @@ class EightBits:
                 "file was kept. Leave out int8=true."
             )
         return smaller, {"val_dice_float32": before, "val_dice_int8": after}
-
-    def _inputs(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:
-        whole = Resized(self._view.size, self._view.crop_to_field)
-        for example in examples:
-            pairs = list(whole.prepare(example.scan, example.label_map))
-            yield pairs[len(pairs) // 2][0]
 
     def _scores(self, models: Sequence[BaseSegmenter]) -> list[float]:
         labels, sets = self._run.labels, list(dict.fromkeys(case.dataset for case in self._val))

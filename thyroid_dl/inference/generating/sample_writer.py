@@ -72,8 +72,9 @@ class SampleWriter:
             row |= {"subject": case} | self._source_of_mask(checked)
         if painted:
             row |= _background_cells(painted)
-        elif sample.outline:
-            row |= self._field_cells(checked)
+        elif outline := sample.outline:
+            crop = self._model.view.nodule_crop
+            row |= field_cells(crop.size, outline.field_width_in(crop), outline.depth, outline.off_centre)
         self._rows[checked.index] = row | self._check_cells(checked)
 
     def write_tables(self) -> pd.DataFrame:
@@ -103,11 +104,6 @@ class SampleWriter:
         if (source := checked.sample.source) is None or not (patients := self._model.patients):
             return {}
         return {"subject": str(patients.subjects[source]), "source_mask": str(patients.cases[source])}
-
-    def _field_cells(self, checked: Checked) -> dict[str, Any]:
-        outline, crop = checked.sample.outline, self._model.view.nodule_crop
-        assert outline
-        return field_cells(crop.size, outline.field_width_in(crop), outline.depth, outline.off_centre)
 
     def _check_cells(self, checked: Checked) -> dict[str, Any]:
         if checked.nearest is None or not (patients := self._model.patients):

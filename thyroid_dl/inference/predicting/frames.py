@@ -21,12 +21,12 @@ class Segmented:
     """
     Attributes:
         probabilities: `(labels, *scan.shape)`.
-        overlaps: Between an ensemble's members.
+        overlaps: Between an ensemble's members, and otherwise empty.
     """
 
     scan: Scan
     probabilities: np.ndarray
-    overlaps: np.ndarray | None
+    overlaps: np.ndarray
     found: Segmentation
     doubt: float
 
@@ -38,18 +38,16 @@ class Steps:
         # A network in torch takes one frame at a time, while other threads decode, measure and write.
         self._turn: AbstractContextManager[object] = nullcontext() if model.is_parallel else Lock()
 
-    def probabilities(
-        self, scan: Scan, prompts: Sequence[Prompt] = ()
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def probabilities(self, scan: Scan, prompts: Sequence[Prompt] = ()) -> tuple[np.ndarray, np.ndarray]:
         with self._turn:
             if isinstance(self.model, BaseEnsemble):
                 return self.model.segment_with_overlaps(scan, prompts)
-            return self.model.segment(scan, prompts), None
+            return self.model.segment(scan, prompts), np.zeros(0)
 
     def segment(self, scan: Scan, prompts: Sequence[Prompt] = ()) -> Segmented:
         return self.objects(scan, *self.probabilities(scan, prompts))
 
-    def objects(self, scan: Scan, probabilities: np.ndarray, overlaps: np.ndarray | None) -> Segmented:
+    def objects(self, scan: Scan, probabilities: np.ndarray, overlaps: np.ndarray) -> Segmented:
         found = self.model.objects_in(probabilities, scan)
         return Segmented(scan, probabilities, overlaps, found, doubt_of(probabilities))
 

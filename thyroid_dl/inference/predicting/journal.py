@@ -28,38 +28,53 @@ MASKS, OVERLAYS, SURFACES, ANNOTATIONS = "masks", "overlays", "surfaces", "annot
 MEASUREMENTS = "measurements.csv"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Prediction:
-    """What is known of a scan once its files are written.
+    """What is known of a scan. It is filled in as the scan's files are written.
 
     Attributes:
+        digest: Of all that went in: pixels, geometry and prompts.
+        spacing_mm: In the axes' order, or empty.
         files: Below the output folder. First come the mask, the overlay and a loop's video.
         rows: Of measurements.csv.
-        spacing_mm: In the axes' order, or empty.
-        notes: Lines for the summary.
         doubt: With `look`, what `label_next` chooses by. In a loop, those of `doubtful_frame`.
         flickers: The findings that were dropped for lasting a single frame.
-        digest: Of all that went in: pixels, geometry and prompts.
     """
 
     case: str
     kind: str
-    files: list[str]
-    rows: list[dict[str, Any]]
-    shape: list[int]
+    digest: str
     spacing_mm: list[float]
-    agreement: float | None
-    notes: list[str]
+    no_spacing_reason: str | None
     colour_flow: bool
-    doubt: float = 0
+    has_field: bool = False
+    shape: list[int] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    agreement: float | None = None
+    doubt: float = -1
     look: list[int] = field(default_factory=list)
     doubtful_frame: int | None = None
     flickers: int = 0
-    digest: str = ""
 
     @property
     def is_loop(self) -> bool:
         return self.kind in ("cine", "sweep")
+
+    @property
+    def notes(self) -> list[str]:
+        """Lines for the summary."""
+        case, notes = self.case, []
+        if reason := self.no_spacing_reason:
+            notes.append(f"{case} is measured in pixels only: {reason}. Give spacing=MM if you know it.")
+        if self.kind == "sweep":
+            notes.append(f"{case} is measured frame by frame. For its volume, use reconstruct.")
+        if not self.has_field:
+            notes.append(
+                f"{case} shows no ultrasound field of view, "
+                "so it was segmented whole and its overlay is black."
+            )
+        return notes
 
 
 class Journal:

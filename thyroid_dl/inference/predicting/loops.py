@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,10 @@ from thyroid_dl.core.field_of_view import field_of_scan
 from thyroid_dl.core.labels import THYROID
 from thyroid_dl.core.object_tracks import tracked
 from thyroid_dl.core.objects import Object
-from thyroid_dl.core.scan import Loop, Scan
+from thyroid_dl.core.scan import Loop
 from thyroid_dl.evaluation.measurement.measurements import Row, diameter_of
 from thyroid_dl.inference.predicting.frames import Segmented, Steps
+from thyroid_dl.inference.predicting.journal import Prediction
 from thyroid_dl.inference.predicting.label_next import look_of
 from thyroid_dl.io.images import write_image
 from thyroid_dl.io.streams import writing_loop_mask
@@ -34,53 +35,46 @@ class _Drawn:
     flickers: int
 
 
-@dataclass
-class LoopFacts:
-    """What is kept of a loop's frames. `look` is that of the most doubtful one."""
-
-    rows: list[Row] = field(default_factory=list)
-    shape: tuple[int, ...] = (0,)
-    flickers: int = 0
-    overlaps: np.ndarray | None = None
-    colour_flow: bool = False
-    has_field: bool = False
-    doubt: float = -1
-    doubtful_frame: int = 0
-    look: list[int] = field(default_factory=list)
-
-    def add(self, drawn: _Drawn) -> None:
-        index, one = self.shape[0], drawn.segmented
-        self.rows += [{"frame": index, **row} for row in drawn.rows]
-        self.shape = index + 1, *one.scan.shape
-        self.flickers += drawn.flickers
-        if one.overlaps is not None:
-            self.overlaps = one.overlaps if self.overlaps is None else self.overlaps + one.overlaps
-        self.colour_flow |= one.scan.colour_flow
-        self.has_field = self.has_field or bool(field_of_scan(one.scan).any())
-        if one.doubt > self.doubt:
-            self.doubt, self.doubtful_frame, self.look = one.doubt, index, look_of(one.scan)
-
-
 def write_loop(
-    loop: Loop, frames: Iterable[Segmented], steps: Steps, files: Sequence[Path], rate: float | None
-) -> LoopFacts:
-    """`files` are the mask, the overlay of the frame with the largest finding, and the video."""
-    facts, largest, shown = LoopFacts(), (-1, -1), np.empty(0)
+    prediction: Prediction,
+    loop: Loop,
+    frames: Iterable[Segmented],
+    steps: Steps,
+    files: Sequence[Path],
+    rate: float | None,
+) -> np.ndarray:
+    """Fill in the prediction, and give the sum of the frames' overlaps.
+
+    `files` are the mask, the overlay of the frame with the largest finding, and the video.
+    """
+    largest, shown, overlaps = (-1, -1), np.empty(0), np.zeros(())
     mask, overlay, video = files
     with (
         writing_loop_mask(mask, loop.header) as add_to_mask,
         writing_video(video, rate) as add_to_video,
         closing(in_order(lambda one: _drawn(*one, steps), _with_tracks(frames, steps))) as drawing,
     ):
-        for drawn in progress(drawing, "Frames", loop.count):
+        for index, drawn in enumerate(progress(drawing, "Frames", loop.count)):
             add_to_mask(drawn.label_map)
             add_to_video(drawn.image)
-            facts.add(drawn)
+            _note_frame(prediction, index, drawn)
+            overlaps = overlaps + drawn.segmented.overlaps
             findings = sum(row["area_px"] for row in drawn.rows if row["label"] != THYROID)
             if (marked := (findings, sum(row["area_px"] for row in drawn.rows))) > largest:
                 largest, shown = marked, drawn.image
     write_image(overlay, shown)
-    return facts
+    return overlaps
+
+
+def _note_frame(prediction: Prediction, index: int, drawn: _Drawn) -> None:
+    frame, doubt = drawn.segmented.scan, drawn.segmented.doubt
+    prediction.rows += [{"frame": index, **row} for row in drawn.rows]
+    prediction.shape = [index + 1, *frame.shape]
+    prediction.flickers += drawn.flickers
+    prediction.colour_flow |= frame.colour_flow
+    prediction.has_field = prediction.has_field or bool(field_of_scan(frame).any())
+    if doubt > prediction.doubt:
+        prediction.doubt, prediction.doubtful_frame, prediction.look = doubt, index, look_of(frame)
 
 
 def _with_tracks(
@@ -101,14 +95,6 @@ def _drawn(segmented: Segmented, tracks: dict[Object, int | None], steps: Steps)
             one.row["track"] = number
     image = measured_overlay(segmented.scan, steps.model.labels, found.label_map, measured)
     return _Drawn(segmented, found.label_map, [one.row for one in measured], image, len(flickers))
-
-
-def slices_of(
-    scan: Scan, probabilities: np.ndarray, overlaps: np.ndarray | None, steps: Steps
-) -> Iterator[Segmented]:
-    """The frames of a loop that a method took as a whole."""
-    for index in range(len(scan.pixels)):
-        yield steps.objects(scan.frame(index), probabilities[:, index], None if index else overlaps)
 
 
 def track_rows(rows: Sequence[Row]) -> list[Row]:

@@ -14,7 +14,6 @@ from thyroid_dl.core.field_of_view import blacked_out, field_of_scan
 from thyroid_dl.core.prompt import Prompt
 from thyroid_dl.core.scan import Loop, Scan
 from thyroid_dl.errors import InputError
-from thyroid_dl.evaluation.measurement.measurements import Row
 from thyroid_dl.inference.failures import attempt
 from thyroid_dl.inference.predicting.frames import Segmented, Steps
 from thyroid_dl.inference.predicting.journal import (
@@ -26,7 +25,7 @@ from thyroid_dl.inference.predicting.journal import (
     Prediction,
 )
 from thyroid_dl.inference.predicting.label_next import look_of
-from thyroid_dl.inference.predicting.loops import slices_of, write_loop
+from thyroid_dl.inference.predicting.loops import write_loop
 from thyroid_dl.io.files import file_for_case
 from thyroid_dl.io.images import write_image
 from thyroid_dl.io.prompts import check_prompts
@@ -36,6 +35,9 @@ from thyroid_dl.models.segmentation.base import agreement
 from thyroid_dl.parallel import in_order, map_in_order
 from thyroid_dl.reports.calipers import measured_overlay
 from thyroid_dl.reports.overlays import overlay
+
+# A scan's files, and the overlaps between an ensemble's members in it.
+_Written = tuple[list[Path], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -94,38 +96,47 @@ class Predictor:
         self.journal.discard(case)
         if model.prompt_kind:
             check_prompts(prompts, model.prompt_kind, scan.shape, f"{path} (case {case})")
+        prediction = Prediction(
+            case, scan.kind, digest, list(scan.spacing_mm or ()), scan.no_spacing_reason, scan.colour_flow
+        )
         try:
-            if scan.kind in ("cine", "sweep"):
+            if prediction.is_loop:
                 loop = replace(loop, header=scan) if loop else Loop.of(scan)
-                prediction = self._predict_loop(case, loop, by_frame, frame_rate(path))
+                files, overlaps = self._predict_loop(prediction, loop, by_frame, frame_rate(path))
             else:
-                prediction = self._predict_whole(case, scan, by_frame, path)
+                files, overlaps = self._predict_whole(prediction, scan, by_frame, path)
         except InputError as error:
             raise (error if str(path) in str(error) else InputError(f"{path}: {error}")) from None
-        self.journal.add(replace(prediction, digest=digest))
+        prediction.files = [file.relative_to(self.journal.folder).as_posix() for file in files]
+        prediction.agreement = agreement(overlaps) if overlaps.size else None
+        about = {
+            "no_spacing_reason": scan.no_spacing_reason,
+            "agreement": prediction.agreement,
+            "colour_flow": prediction.colour_flow or None,
+        }
+        known = {key: value for key, value in about.items() if value is not None}
+        prediction.rows = [{"case": case, **row, **known} for row in prediction.rows]
+        self.journal.add(prediction)
 
-    def _predict_loop(self, case: str, loop: Loop, by_frame: bool, rate: float | None) -> Prediction:
-        output, header = self.journal.folder, loop.header
+    def _predict_loop(
+        self, prediction: Prediction, loop: Loop, by_frame: bool, rate: float | None
+    ) -> _Written:
+        case, whole = prediction.case, loop.header
         parts = (MASKS, ".nii.gz"), (OVERLAYS, ".png"), (OVERLAYS, ".mp4")
-        files = [file_for_case(output / part, case, suffix) for part, suffix in parts]
+        files = [file_for_case(self.journal.folder / part, case, suffix) for part, suffix in parts]
         with closing(loop.frames), closing(in_order(self.steps.segment, loop)) as segmented:
             frames: Iterable[Segmented] = segmented
             if not by_frame:
-                frames = slices_of(
-                    header, *self.steps.probabilities(header, self.prompts.get(case, [])), self.steps
+                # Each frame gets the overlaps of the whole, which leaves their ratios as they are.
+                probabilities, overlaps = self.steps.probabilities(whole, self.prompts.get(case, []))
+                frames = (
+                    self.steps.objects(whole.frame(i), probabilities[:, i], overlaps)
+                    for i in range(loop.count)
                 )
-            facts = write_loop(loop, frames, self.steps, files, rate)
-        header = replace(header, colour_flow=header.colour_flow or facts.colour_flow)
-        return replace(
-            self._described(case, header, facts.rows, facts.overlaps, files, facts.has_field),
-            shape=list(facts.shape),
-            doubt=facts.doubt,
-            doubtful_frame=facts.doubtful_frame,
-            look=facts.look,
-            flickers=facts.flickers,
-        )
+            return files, write_loop(prediction, loop, frames, self.steps, files, rate)
 
-    def _predict_whole(self, case: str, scan: Scan, by_frame: bool, path: Path) -> Prediction:
+    def _predict_whole(self, prediction: Prediction, scan: Scan, by_frame: bool, path: Path) -> _Written:
+        case = prediction.case
         output, labels, is_volume = self.journal.folder, self.steps.model.labels, scan.kind == "volume"
         if is_volume and by_frame:
             segmented = self._slice_by_slice(scan)
@@ -146,22 +157,23 @@ class Predictor:
 
             write_surfaces(output / SURFACES / case, labels.regions(label_map), scan)
             files += (output / SURFACES / case).glob("*.stl")
-        has_field = bool(field_of_scan(scan).any())
+        prediction.rows, prediction.shape = [one.row for one in measured], list(scan.shape)
+        prediction.has_field, prediction.doubt = bool(field_of_scan(scan).any()), segmented.doubt
+        prediction.look = look_of(scan.frame(len(scan.pixels) // 2) if is_volume else scan)
         if self.annotations and not is_volume:
-            files += self._annotate(case, scan, label_map, None if has_field else path)
-        return replace(
-            self._described(case, scan, [one.row for one in measured], segmented.overlaps, files, has_field),
-            doubt=segmented.doubt,
-            look=look_of(scan.frame(len(scan.pixels) // 2) if is_volume else scan),
-        )
+            files += self._annotate(case, scan, label_map, None if prediction.has_field else path)
+        return files, segmented.overlaps
 
     def _slice_by_slice(self, volume: Scan) -> Segmented:
-        probabilities, overlaps = np.empty((len(self.steps.model.labels), *volume.shape), np.float32), None
+        probabilities, overlaps = (
+            np.empty((len(self.steps.model.labels), *volume.shape), np.float32),
+            np.zeros(()),
+        )
         slices = map_in_order(
             lambda i: self.steps.probabilities(volume.frame(i)), range(volume.shape[0]), "Slices"
         )
         for index, (in_slice, own) in enumerate(slices):
-            probabilities[:, index], overlaps = in_slice, own if overlaps is None else overlaps + own
+            probabilities[:, index], overlaps = in_slice, overlaps + own
         return self.steps.objects(volume, probabilities, overlaps)
 
     def _annotate(self, case: str, scan: Scan, label_map: np.ndarray, original: Path | None) -> list[Path]:
@@ -181,34 +193,6 @@ class Predictor:
             write_labelme(files[-1], label_map, self.steps.model.labels, named)
         return files
 
-    def _described(
-        self,
-        case: str,
-        scan: Scan,
-        rows: list[Row],
-        overlaps: np.ndarray | None,
-        files: list[Path],
-        has_field: bool,
-    ) -> Prediction:
-        agreed = None if overlaps is None else agreement(overlaps)
-        about = {
-            "no_spacing_reason": scan.no_spacing_reason,
-            "agreement": agreed,
-            "colour_flow": scan.colour_flow or None,
-        }
-        known = {key: value for key, value in about.items() if value is not None}
-        return Prediction(
-            case,
-            scan.kind,
-            [file.relative_to(self.journal.folder).as_posix() for file in files],
-            [{"case": case, **row, **known} for row in rows],
-            list(scan.shape),
-            list(scan.spacing_mm or ()),
-            agreed,
-            _limits(case, scan, has_field),
-            scan.colour_flow,
-        )
-
 
 def _digest(*parts: Scan | Prompt, file: Path | None) -> str:
     """Of what was decoded, since a header's pixels may lie in another file; or of the `file` of a stream."""
@@ -224,18 +208,3 @@ def _digest(*parts: Scan | Prompt, file: Path | None) -> str:
                 value = value.shape
             digest.update(repr(value).encode())
     return digest.hexdigest()
-
-
-def _limits(case: str, scan: Scan, has_field: bool) -> list[str]:
-    limits = []
-    if scan.no_spacing_reason:
-        limits.append(
-            f"{case} is measured in pixels only: {scan.no_spacing_reason}. Give spacing=MM if you know it."
-        )
-    if scan.kind == "sweep":
-        limits.append(f"{case} is measured frame by frame. For its volume, use reconstruct.")
-    if not has_field:
-        limits.append(
-            f"{case} shows no ultrasound field of view, so it was segmented whole and its overlay is black."
-        )
-    return limits
