@@ -124,7 +124,7 @@ class Scorer:
             predicted, reference = predicted & ~unknown, reference & ~unknown
         spacing_mm = example.scan.spacing_mm if self.in_mm else None
         spacing = spacing_mm or (1.0,) * reference.ndim
-        row = region_scores(predicted, reference, spacing, self.tolerance, unknown)
+        row: Row = region_scores(predicted, reference, spacing, self.tolerance, unknown)
         row |= _negative_images(example, predicted, reference)
         if unknown is None:
             row |= volume_scores(example, predicted, reference)
