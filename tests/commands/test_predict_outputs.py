@@ -1,5 +1,6 @@
 """The report, the tables, loops and the labelling round. A pixel's probability is its brightness here."""
 
+import re
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -125,6 +126,18 @@ def test_a_loop_gets_tracks_and_a_video_without_its_flickers(cli, suffix):
     is_outlined = (frames[..., 0] - frames[..., 2] > 50).sum(axis=(1, 2)) > 20
     assert is_outlined.tolist() == [index != 5 for index in range(9)] and not video.grab()
     assert read_csv("out/scans.csv")[0]["findings"] == "2"
+
+
+def test_a_loops_still_overlay_is_the_frame_that_its_first_row_describes(cli):
+    """The second track is longest in frame 2, though other frames have more marked."""
+    boxes = [[(10, 10, 50, 50)], [(10, 10, 50, 50), (70, 70, 130, 78)], [(60, 70, 150, 78)], []]
+    frames = np.stack([scan(*own, seed=index) for index, own in enumerate(boxes)])
+    cli(*COMMAND, f"input={write_loop(Path('loop.tif'), frames)}", "output=out").succeeds()
+    assert [row["frame"] for row in read_csv("out/tracks.csv")] == ["0", "2"]
+    still = np.array(Image.open("out/overlays/loop.png").convert("L"))
+    assert np.argmax([(still == frame).mean() for frame in frames]) == 2
+    report = Path("out/report.html").read_text(encoding="utf-8")
+    assert re.findall(r"in frame (\d)", report) == ["2", "0"] and "The image is frame 2." in report
 
 
 @pytest.mark.parametrize("suffix", [".dcm", ".avi"])

@@ -45,9 +45,9 @@ def write_loop(
 ) -> np.ndarray:
     """Fill in the prediction, and give the sum of the frames' overlaps.
 
-    `files` are the mask, the overlay of the frame with the largest finding, and the video.
+    `files` are the mask, the overlay of the frame with the longest finding, and the video.
     """
-    largest, shown, overlaps = (-1, -1), np.empty(0), np.zeros(())
+    largest, shown, overlaps = (False, -1.0), np.empty(0), np.zeros(())
     mask, overlay, video = files
     with (
         writing_loop_mask(mask, loop.header) as add_to_mask,
@@ -59,8 +59,10 @@ def write_loop(
             add_to_video(drawn.image)
             _note_frame(prediction, index, drawn)
             overlaps = overlaps + drawn.segmented.overlaps
-            findings = sum(row["area_px"] for row in drawn.rows if row["label"] != THYROID)
-            if (marked := (findings, sum(row["area_px"] for row in drawn.rows))) > largest:
+            marked = max(
+                ((row["label"] != THYROID, diameter_of(row)) for row in drawn.rows), default=(False, 0)
+            )
+            if marked > largest:
                 largest, shown = marked, drawn.image
     write_image(overlay, shown)
     return overlaps

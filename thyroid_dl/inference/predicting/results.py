@@ -120,7 +120,9 @@ def _scan_row(prediction: Prediction, labels: Labels) -> Row:
 def _entry(prediction: Prediction, labels: Labels) -> Entry:
     rows, findings = prediction.rows, _findings(prediction, labels)
     if prediction.is_loop:
-        rows = track_rows(rows) or sorted(findings, key=diameter_of)[-1:]
+        # The first row is of the frame that the overlay shows: the earliest with the longest finding.
+        rows = track_rows(rows) or ([max(findings, key=diameter_of)] if findings else [])
+        rows.sort(key=lambda row: (-diameter_of(row), row["frame"]))
     elif prediction.kind != "volume":
         rows = sorted(rows, key=lambda row: row["label"] == THYROID)
     notes = [*prediction.notes, *(["Colour Doppler hides some tissue."] if prediction.colour_flow else [])]
