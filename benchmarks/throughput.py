@@ -15,7 +15,8 @@ from pytorch_lightning import Callback
 
 from thyroid_dl.config.composition import compose
 from thyroid_dl.config.overrides import Overrides
-from thyroid_dl.training.runner import Training, run_training
+from thyroid_dl.training.plan import Training
+from thyroid_dl.training.runner import run_training
 
 EPOCHS = 4
 

@@ -12,7 +12,7 @@ from thyroid_dl.runs.folder import is_finished
 from thyroid_dl.runs.output import exclusive, free_output, writing_to
 from thyroid_dl.training.distributed import is_follower
 from thyroid_dl.training.plan import Training
-from thyroid_dl.training.runner import has_checkpoint, resumable, run_training
+from thyroid_dl.training.runner import follow, has_checkpoint, resumable, run_training
 from thyroid_dl.training.stored_config import as_stored, compose_training
 
 
@@ -30,7 +30,9 @@ def run(overrides: Overrides) -> Result:
     if resumed and is_finished(resumed):
         raise InputError(f"{resumed} has finished, so there is nothing to resume. To train on, use init=.")
     if is_follower(config["trainer"]):
-        return run_training(Training(Path(config["output"] or "outputs"), config, objects=overrides.objects))
+        folder = Path(config["output"] or "outputs")
+        follow(Training(folder, config, objects=overrides.objects))
+        return Result(folder, "")
     folder = resumed or free_output(config, "train")
     training = Training(folder, config, objects=overrides.objects)
     if launcher["executor"]:

@@ -1,5 +1,6 @@
 """`train -m`: a run for each combination of values, as Hydra's multirun has it."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from thyroid_dl.config.composition import compose
 from thyroid_dl.config.overrides import Overrides
+from thyroid_dl.errors import cause_of
 from thyroid_dl.experiments.slurm import submit_trainings, wait_for
 from thyroid_dl.io.tables import read_table, write_table
 from thyroid_dl.result import Result
@@ -15,10 +17,12 @@ from thyroid_dl.runs.output import exclusive, free_output, write_config, writing
 from thyroid_dl.tasks import task_of
 from thyroid_dl.training.loggers import in_group
 from thyroid_dl.training.plan import Training, fresh_copies
-from thyroid_dl.training.runner import resumable, run_each
+from thyroid_dl.training.runner import resumable, run_unless_finished
 from thyroid_dl.training.stored_config import compose_training
 
 GRID = "grid.csv"
+
+log = logging.getLogger(__name__)
 
 
 def is_grid(overrides: Overrides) -> bool:
@@ -42,11 +46,21 @@ def run_grid(overrides: Overrides) -> Result:
             write_config(training.folder, training.config)
         write_table(folder / GRID, table)
         if launcher["executor"] is None:
-            # Made anew one at a time, so that only one holds its data in memory.
-            failures = run_each(Training(one.folder, one.config, objects=one.objects) for one in unfinished)
-            return _result(folder, table, trainings, failures)
+            return _result(folder, table, trainings, _run_each(unfinished))
         jobs = submit_trainings(unfinished, launcher, folder)
     return wait_for(jobs, launcher, folder)
+
+
+def _run_each(trainings: list[Training]) -> dict[Path, str]:
+    """Gives the cause of each failure, by its folder."""
+    failures = {}
+    for one in trainings:
+        log.info("Run %s", one.folder.name)
+        try:  # Made anew, so that only one holds its data in memory.
+            run_unless_finished(Training(one.folder, one.config, objects=one.objects))
+        except Exception as error:  # One run's fault must not cost the others their results.
+            failures[one.folder] = cause_of(error)
+    return failures
 
 
 def _new(overrides: Overrides) -> tuple[pd.DataFrame, list[Overrides]]:

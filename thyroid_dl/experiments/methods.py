@@ -18,7 +18,8 @@ from thyroid_dl.models.model import Model
 from thyroid_dl.runs.folder import RECORD, RunRecord, is_finished, read_record
 from thyroid_dl.runs.unchanged import Recipe, differences
 from thyroid_dl.tasks.task import Evaluator
-from thyroid_dl.training.runner import Training, run_unless_finished
+from thyroid_dl.training.plan import Training
+from thyroid_dl.training.runner import run_unless_finished
 
 RUN = "run"
 

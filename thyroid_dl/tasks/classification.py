@@ -1,8 +1,6 @@
 """Classification: a probability of each class for each nodule, ranked by AUC."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +16,12 @@ from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
 from thyroid_dl.evaluation.classification.calibration import Calibration
 from thyroid_dl.evaluation.evaluation import Evaluation
-from thyroid_dl.evaluation.headlines import AUC
-from thyroid_dl.inference.loading import open_run
 from thyroid_dl.inference.scored_sets import OUT_OF_FOLD, ScoredSet, by_set
-from thyroid_dl.io.files import read_json, without_nan
 from thyroid_dl.models.classification.classifier import Classifier
 from thyroid_dl.models.model import Model
 from thyroid_dl.result import Result
 from thyroid_dl.runs.folder import HISTORY, RunRecord
-from thyroid_dl.tasks.task import VAL_SCORE, Task, Tracker, where
+from thyroid_dl.tasks.task import Task, Tracker, open_ensemble, run_result, with_folds, with_val_score
 
 if TYPE_CHECKING:
     from thyroid_dl.inference.classifying.classification_evaluator import ClassificationEvaluator
@@ -80,12 +75,7 @@ class ClassificationTask(Task):
         if not record.is_fold:
             _calibrate(record, model, evaluator, [own for own, _ in logits.values()])
         evaluation = evaluator.score_logits(record.config["model"]["name"], model, logits, model.calibration)
-        tracker.log_result(
-            {
-                "/".join(filter(None, (AUC.key, *key))): one.scores[AUC.key]["mean"]
-                for key, one in evaluation.sections.items()
-            }
-        )
+        tracker.log_headlines(evaluation)
         return _finish(record, evaluator, evaluation, model)
 
     def score_out_of_fold(
@@ -93,8 +83,7 @@ class ClassificationTask(Task):
     ) -> Result:
         sets = _with_nodules(data, OUT_OF_FOLD, [case for case in data.split_cases if case.name in folds])
         evaluator = self.evaluator(data, sets, record.config)
-        opening = {"trust": True, "unfinished": True, "device": record.config["trainer"]["accelerator"]}
-        ensemble: Any = open_run(record.path, opening, network).model
+        ensemble = open_ensemble(record, network)
         logits = {}
         for one in sets:
             fold_of_row = evaluator.nodule_table(one)["case"].map(folds).to_numpy()
@@ -105,17 +94,7 @@ class ClassificationTask(Task):
             logits[one] = own, None
         _calibrate(record, ensemble, evaluator, [own for own, _ in logits.values()])
         evaluation = evaluator.score_logits(record.config["model"]["name"], ensemble, logits, Calibration())
-        evaluation = replace(
-            evaluation, cases=evaluation.cases.assign(fold=evaluation.cases["case"].map(folds))
-        )
-        for (name, target), section in evaluation.sections.items():
-            by_fold = [AUC.statistic.value(rows) for _, rows in section.rows.groupby("fold")]
-            evaluation.sets[name]["auc_by_fold"] = {target: by_fold}
-        return _finish(record, evaluator, evaluation, None)
-
-    def monitored_value(self, folder: Path) -> float:
-        score = read_json(folder / "metrics.json")[VAL_SCORE]
-        return math.nan if score is None else score
+        return _finish(record, evaluator, with_folds(evaluation, folds), None)
 
     def evaluator(
         self, data: DataModule, sets: Sequence[ScoredSet], config: Config
@@ -146,8 +125,6 @@ def _calibrate(
 def _finish(
     record: RunRecord, evaluator: "ClassificationEvaluator", evaluation: Evaluation, model: Classifier | None
 ) -> Result:
-    aucs = pd.Series([one.scores[AUC.key]["mean"] for one in evaluation.sections.values()])
-    evaluation = replace(evaluation, metrics=evaluation.metrics | {VAL_SCORE: float(aucs.mean())})
+    evaluation = with_val_score(evaluation)
     evaluator.write(evaluation, record.path, model, record.path / HISTORY, with_figures=False)
-    summary = f"{evaluator.summarise(evaluation)}\n{where(record)}"
-    return Result(record.path, summary, without_nan(evaluation.metrics), evaluation.cases)
+    return run_result(record, evaluator.summarise(evaluation), evaluation.metrics, evaluation.cases)

@@ -1,6 +1,5 @@
 """Generation: synthetic images, judged by their KID against real ones."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +21,7 @@ from thyroid_dl.evaluation.generative.image_sets import FEWEST_FOR_KID
 from thyroid_dl.evaluation.generative.patients import Patients
 from thyroid_dl.evaluation.generative.reference import Measured, Reference
 from thyroid_dl.inference.devices import pick_device
-from thyroid_dl.io.files import atomic, read_json, without_nan, write_json
+from thyroid_dl.io.files import atomic, without_nan, write_json
 from thyroid_dl.io.images import write_image
 from thyroid_dl.models.generation.generator import Generator
 from thyroid_dl.models.generation.outlines import OutlinePrior, describe_outline
@@ -31,7 +30,7 @@ from thyroid_dl.reports.formatting import counted
 from thyroid_dl.reports.generation import describe_extractor, summarise_generator, write_generator_report
 from thyroid_dl.result import Result
 from thyroid_dl.runs.folder import HISTORY, RunRecord
-from thyroid_dl.tasks.task import Task, Tracker, require_marks, where
+from thyroid_dl.tasks.task import Task, Tracker, require_marks, run_result
 
 FEWEST_OF_A_CLASS = 20
 
@@ -39,6 +38,8 @@ _ROWS, _COLUMNS = 4, 6
 
 
 class GenerationTask(Task):
+    score_key = "kid"
+
     def labels(self, spec: Config, data: DataModule) -> Labels:
         return _conditioning(spec, data).labels(data.labels)
 
@@ -125,11 +126,7 @@ class GenerationTask(Task):
             record.path / "report.html", metrics, sample_grid(model), record.path / HISTORY
         )
         write_json(record.path / "metrics.json", metrics)
-        return Result(record.path, f"{summarise_generator(metrics)}\n{where(record)}", metrics)
-
-    def monitored_value(self, folder: Path) -> float:
-        kid = read_json(folder / "metrics.json")["kid"]
-        return math.nan if kid is None else kid
+        return run_result(record, summarise_generator(metrics), metrics)
 
     def require_scorable(self, name: str) -> None:
         raise InputError(

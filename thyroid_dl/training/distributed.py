@@ -30,21 +30,13 @@ _SECONDS_TO_FINISH = 10
 
 
 class _OneMachine(LightningEnvironment):
+    creates_processes_externally = True
+    main_address = "127.0.0.1"
+    main_port = 0
+
     def __init__(self, rank: int, port: int) -> None:
         super().__init__()
-        self._rank, self._port = rank, port
-
-    @property
-    def creates_processes_externally(self) -> bool:
-        return True
-
-    @property
-    def main_address(self) -> str:
-        return "127.0.0.1"
-
-    @property
-    def main_port(self) -> int:
-        return self._port
+        self._rank, self.main_port = rank, port
 
     def local_rank(self) -> int:
         return self._rank
@@ -113,9 +105,8 @@ def _launched(trainer: Config) -> ClusterEnvironment | None:
         return None
     if TorchElasticEnvironment.detect():
         return TorchElasticEnvironment()
-    return (
-        SLURMEnvironment(auto_requeue=False) if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 else None
-    )
+    is_under_srun = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
+    return SLURMEnvironment(auto_requeue=False) if is_under_srun else None
 
 
 def _run_rank(

@@ -1,15 +1,13 @@
-"""A run's loggers, and what it sends to Weights & Biases. history.csv is written whatever the logger."""
+"""A run's loggers. history.csv is written whatever the logger."""
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from logging import getLogger
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
 from pytorch_lightning import loggers
 
 from thyroid_dl.config.keys import Config
@@ -58,49 +56,19 @@ class WandbLogger(loggers.WandbLogger):
             log.info(f"To upload the log: {sync_command([Path(self.experiment.dir).parent])}")
 
 
-class Tracker:
-    """All of a run's loggers. Images and the final scores go to wandb's alone."""
-
-    def __init__(self, all_loggers: Sequence[loggers.Logger] = ()) -> None:
-        self.loggers = list(all_loggers)
-        self.wandb = [logger for logger in all_loggers if isinstance(logger, WandbLogger)]
-
-    def log_image(self, name: str, path: Path) -> None:
-        for logger in self.wandb:
-            logger.log_image(name, [str(path)])
-
-    def log_overlays(self, scores: pd.DataFrame, draw: Callable[[str, str, bool], np.ndarray]) -> None:
-        """A table of `label` and `dice`, with the image of `draw(case, label, with_scan)`."""
-        for logger in self.wandb:
-            import wandb
-
-            rows = []
-            for index, (case, label, dice) in enumerate(scores[["case", "label", "dice"]].to_numpy()):
-                image = wandb.Image(draw(case, label, logger.scans), caption=f"{label}: Dice {dice:.3f}")
-                rows.append([case if logger.scans else str(index), label, dice, image])
-            # Logged as images first, so that the run's own folder holds them and not only wandb's cache.
-            logger.experiment.log({"overlay_images": [row[-1] for row in rows]})
-            logger.experiment.log({"overlays": wandb.Table(["case", "label", "dice", "overlay"], rows)})
-
-    def log_result(self, scores: dict[str, Any]) -> None:
-        for logger in self.wandb:
-            logger.experiment.summary.update(scores)
-
-
 @contextmanager
-def tracking(config: Config, folder: Path, objects: Objects | None = None) -> Iterator[Tracker]:
-    tracker = Tracker(
-        build_list(config["logger"], (objects or {}).get("logger"), "logger", save_dir=str(folder))
-    )
+def started_loggers(config: Config, folder: Path, objects: Objects) -> Iterator[list[loggers.Logger]]:
+    built = build_list(config["logger"], objects.get("logger"), "logger", save_dir=str(folder))
     try:
-        for logger in tracker.loggers:
+        for logger in built:
             if not isinstance(logger, loggers.Logger):
                 raise InputError(f"logger: {type(logger).__name__} is no Lightning Logger. Name one that is.")
             logger.log_hyperparams(config)  # type: ignore[arg-type]
-        yield tracker
+        yield built
     finally:
-        for logger in tracker.wandb:
-            logger.close()
+        for logger in built:
+            if isinstance(logger, WandbLogger):
+                logger.close()
 
 
 def sync_command(logs: list[Path]) -> str:
