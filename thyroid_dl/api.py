@@ -102,9 +102,6 @@ def _call(command: str, overrides: tuple[str, ...], keys: Mapping[str, Any], **n
             keys.pop(name, None)
         elif not _is_plain(keys[name]):
             objects[name] = keys.pop(name)
-    if "callbacks" in objects:
-        own = objects["callbacks"]
-        objects["callbacks"] = list(own) if isinstance(own, Sequence) else [own]
     flags = [f"--config-dir={folder}"] if (folder := keys.pop("config_dir", None)) else []
     parsed = replace(Overrides.parse([*overrides, *_as_typed(keys), *flags]), objects=objects)
     result = commands.run_command(command, parsed, **network)

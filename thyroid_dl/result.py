@@ -29,12 +29,10 @@ class Result:
         table: pd.DataFrame | Callable[[], pd.DataFrame] | None = None,
         failures: list[str] | None = None,
     ) -> None:
-        self.output, self.summary, self.metrics, self.failures = (
-            output,
-            summary,
-            metrics or {},
-            failures or [],
-        )
+        self.output = output
+        self.summary = summary
+        self.metrics = metrics or {}
+        self.failures = failures or []
         self._table = table
 
     @cached_property

@@ -29,7 +29,6 @@ from thyroid_dl.experiments.space import Space, read_space, shipped_spaces
 from thyroid_dl.experiments.storage import open_storage
 from thyroid_dl.experiments.study import Study
 from thyroid_dl.experiments.sweep_plan import SweepPlan
-from thyroid_dl.models.model import VAL_DICE
 from thyroid_dl.training.parts import build_part
 
 NETWORK = (*TINY_PHANTOM, *(key for key in TINY_NETWORK if "learning_rate" not in key))
@@ -246,8 +245,9 @@ def test_hosts_whose_locks_are_only_local_take_different_trials(tmp_path, monkey
         """Of one sweep's folder, with locks that no other host sees."""
         monkeypatch.setattr(socket, "gethostname", lambda: host)
         storage, seeds = open_storage(str(tmp_path / "study.journal")), Space("s", {"seed": [0, 1]}, {})
-        study = Study(storage, "s", seeds, VAL_DICE, 3, 0, False, tmp_path / host, "the folder")
-        study.join({}, "here")
+        plan = SweepPlan(compose("train", Overrides()), seeds, 3, False, "", "s", "the folder", {})
+        study = Study(storage, plan, tmp_path / host)
+        study.join("here")
         return study
 
     assert [worker(host).claim().number for host in "abc"] == [0, 1, 2]

@@ -26,10 +26,10 @@ def resolved_configs(command: str, overrides: Overrides) -> list[Config]:
         return import_module(f"thyroid_dl.commands.{command}").configs(overrides)
     own = overrides.keep(lambda key: command != "compare" or not is_training_key(key))
     if run := _source(command, overrides):
-        from thyroid_dl.runs.folder import read_record
+        from thyroid_dl.runs.folder import compose_over, read_record
 
         record = read_record(run.parent, compose(command, own.within("trust"))["trust"])
-        config = compose(command, own, {"data": record.config["data"]}, record.images)
+        config = compose_over(command, own, [record])
     else:
         config = compose(command, own)
     if command == "compare":

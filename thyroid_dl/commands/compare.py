@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from thyroid_dl.config.composition import compose
 from thyroid_dl.config.keys import is_training_key
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.experiments.comparison import compare
 from thyroid_dl.experiments.methods import as_list
 from thyroid_dl.inference.loading import compose_without_data
 from thyroid_dl.result import Result
-from thyroid_dl.runs.folder import read_record
+from thyroid_dl.runs.folder import compose_over, read_record
 
 
 def run(overrides: Overrides) -> Result:
@@ -19,10 +18,4 @@ def run(overrides: Overrides) -> Result:
     if not config["unfinished"]:
         for record in runs:
             record.require_finished()
-    if runs:
-        config = compose(
-            "compare", own, {"data": runs[0].config["data"] | {"synthetic": None}}, runs[0].images
-        )
-    else:
-        config = compose("compare", own)
-    return compare(config, overrides, runs)
+    return compare(compose_over("compare", own, runs), overrides, runs)

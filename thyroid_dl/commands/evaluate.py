@@ -5,8 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from thyroid_dl.config.composition import compose
-from thyroid_dl.config.instantiation import data_for, locate
+from thyroid_dl.config.instantiation import build_data, locate
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.errors import InputError
 from thyroid_dl.inference.classifying.found_nodules import require_chain
@@ -15,6 +14,7 @@ from thyroid_dl.inference.loading import compose_without_data, open_run, require
 from thyroid_dl.inference.scored_sets import choose_sets, with_splits_of
 from thyroid_dl.io.files import without_nan
 from thyroid_dl.result import Result
+from thyroid_dl.runs.folder import compose_over
 from thyroid_dl.runs.output import free_output, writing_to
 from thyroid_dl.tasks import scoring_task
 
@@ -35,16 +35,13 @@ def run(overrides: Overrides, network: nn.Module | None = None) -> Result:
             )
         runs.insert(0, open_run(config["classifier"], config))
         require_chain(runs[1], runs[0])
-    if runs:
-        config = compose("evaluate", overrides, {"data": runs[0].config["data"]}, runs[0].images)
-    else:
-        config = compose("evaluate", overrides)
+    config = compose_over("evaluate", overrides, runs)
     spec = (runs[0].config if runs else config).get("model")
     check_corrections(config["corrections"], [spec] if spec else [])
     kind = locate(spec, "model") if spec else None
     task = scoring_task({spec["name"]: kind} if spec and kind else {})
 
-    data = data_for(config["data"], kind, runs[0].targets if runs else ())
+    data = build_data(config["data"], kind, runs[0].targets if runs else ())
     data.require_usable()
     data = with_splits_of(runs, data)
     evaluator: Any = task.evaluator(data, choose_sets(data, config["split"], runs), config)

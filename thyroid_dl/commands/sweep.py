@@ -25,22 +25,22 @@ def run(overrides: Overrides) -> Result:
     own, plan = _planned(overrides)
     launcher = own["launcher"]
     if not launcher["executor"]:
-        with opened(own, plan, overrides) as (study, plan, data):
+        with opened(own, plan, overrides) as (study, data):
             pass  # The folder's lock is for setting it up. Other workers may join it now.
         with resumable("sweep", study.folder):
-            run_trials(study, plan, data, own["workers"])
-        return sweep_result(study, plan)
+            run_trials(study, data, own["workers"])
+        return sweep_result(study)
     refuse_objects(plan.objects)
     if has_password(own["storage"] or ""):
         raise InputError(
             "A job's keys are saved, so storage= must hold no password. Use PGPASSWORD or ~/.pgpass."
         )
-    with opened(own, plan, overrides) as (study, plan, data):
-        fetch_weights(plan, data, study.folder)
+    with opened(own, plan, overrides) as (study, data):
+        fetch_weights(study.plan, data, study.folder)
         jobs = [Job("sweep", study.folder)] * own["workers"]
         submitted = submit(jobs, launcher, plan.base["trainer"], study.folder)
     waited = wait_for(submitted, launcher, study.folder)
-    return sweep_result(study, plan) if launcher["wait"] and not waited.failures else waited
+    return sweep_result(study) if launcher["wait"] and not waited.failures else waited
 
 
 def _planned(overrides: Overrides) -> tuple[Config, SweepPlan]:

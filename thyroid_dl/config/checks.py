@@ -106,16 +106,11 @@ def refuse_unused(command: str, config: Config, typed: list[str], objects: Colle
     else:
         return
     replaced = {"model.network" if name == "network" else name: name for name in objects}
+    overruled = {prefix: f"{name}= is your own object" for prefix, name in replaced.items()}
     for key in [*typed, *replaced]:
-        for prefix, reason in unused.items():
+        for prefix, reason in (overruled | unused if key in typed else unused).items():
             if is_below(key, prefix):
                 raise KeyNotTaken(key, f"{key} would have no effect: {reason.rstrip('.')}. Leave it out.")
-    for key in typed:
-        for prefix, name in replaced.items():
-            if is_below(key, prefix):
-                raise KeyNotTaken(
-                    key, f"{key} would have no effect, since {name}= is your own object. Leave it out."
-                )
 
 
 def check_values(config: Config, before: Config, typed: Collection[str]) -> None:

@@ -90,7 +90,7 @@ def without_starting_weights(spec: Config) -> Config:
 def training_data(config: Config) -> DataModule:
     kind = locate(config["model"], "model")
     if kind.task != "generation":
-        return data_for(config["data"], kind)
+        return build_data(config["data"], kind)
     from thyroid_dl.data.conditioning import what_to_read
     from thyroid_dl.data.module import DataModule
 
@@ -98,20 +98,14 @@ def training_data(config: Config) -> DataModule:
     return DataModule(*arguments, *what_to_read(config["model"], kind.takes_masks, *arguments))
 
 
-def data_for(spec: Config, kind: type[Model] | None, targets: Sequence[str] = ()) -> DataModule:
+def build_data(spec: Config, kind: type[Model] | None = None, targets: Sequence[str] = ()) -> DataModule:
     """As this kind of model reads them. A classifier tries `targets` for its column, then the usual ones."""
-    if kind is None or not kind.needs_classes:
-        return build_data(spec, kind is None or kind.needs_masks)
     from thyroid_dl.data.classes import USUAL_TARGETS
     from thyroid_dl.data.module import DataModule
 
-    return DataModule(*data_arguments(spec), False, [*targets, *USUAL_TARGETS])
-
-
-def build_data(spec: Config, with_masks: bool = True) -> DataModule:
-    from thyroid_dl.data.module import DataModule
-
-    return DataModule(*data_arguments(spec), with_masks)
+    if kind and kind.needs_classes:
+        return DataModule(*data_arguments(spec), False, [*targets, *USUAL_TARGETS])
+    return DataModule(*data_arguments(spec), kind is None or kind.needs_masks)
 
 
 def data_arguments(spec: Config) -> tuple[Any, DataOptions]:
@@ -147,6 +141,5 @@ def build_model(spec: Config, labels: Labels, network: nn.Module | None = None) 
         given["network"] = construct(
             spec["network"], "model.network", in_channels=1, out_channels=len(labels)
         )
-    return construct(
-        {name: value for name, value in spec.items() if name not in _ABOUT_MODEL}, "model", **given
-    )
+    arguments = {name: value for name, value in spec.items() if name not in _ABOUT_MODEL}
+    return construct(arguments, "model", **given)

@@ -34,7 +34,7 @@ def require_objects(config: Config, given: Collection[str], run: Path) -> None:
 
 
 def _name(own: Any) -> str:
-    if isinstance(own, list):
+    if isinstance(own, list | tuple):
         return ", ".join(map(_name, own))
     if isinstance(own, partial):
         plain = [f"{key}={one}" for key, one in own.keywords.items() if isinstance(one, int | float | str)]

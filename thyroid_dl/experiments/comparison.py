@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from thyroid_dl.config.instantiation import data_for
+from thyroid_dl.config.instantiation import build_data
 from thyroid_dl.config.keys import Config
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.errors import InputError, cause_of, nearest
@@ -55,7 +55,7 @@ def compare(config: Config, overrides: Overrides, runs: Sequence[RunRecord]) -> 
     task = scoring_task({method.name: method.kind for method in given if method.kind})
 
     kind = next((method.kind for method in given if method.kind), None)
-    data = data_for(config["data"], kind, [name for run in runs for name in run.targets])
+    data = build_data(config["data"], kind, [name for run in runs for name in run.targets])
     data.require_usable()
     data = with_splits_of(runs, data)
     sets = choose_sets(data, config["split"], runs, any(model.needs_fitting for model in models))

@@ -98,9 +98,11 @@ class Method:
             begun = read_record(run, trust=True).config
             recipe = recipe | {key: begun[key] for key in RECIPE_GROUPS}
             recipe["data"] = recipe["data"] | {"batch_size": begun["data"]["batch_size"]}
-        run_unless_finished(
-            Training(run, recipe, data.without_sets([self.without]) if self.without else data)
-        )
+        if self.without:
+            left_out = [*as_list(recipe["data"]["without"]), self.without]
+            recipe = recipe | {"data": recipe["data"] | {"without": left_out}}
+            data = data.without_sets([self.without])
+        run_unless_finished(Training(run, recipe, data))
 
     def evaluate(self, evaluator: Evaluator, config: Config, folder: Path) -> Evaluation:
         """Into `folder`, where it is first trained if it has to be."""
@@ -179,10 +181,7 @@ def _without(model: Method, name: str, data: DataModule) -> Method | None:
     ):
         log.warning("%s is not trained without %s, since no other set teaches its labels.", model.name, name)
         return None
-    recipe = model.recipe | {
-        "model": spec if taught == labels else spec | {"labels": taught},
-        "data": model.recipe["data"] | {"without": [*as_list(model.recipe["data"]["without"]), name]},
-    }
+    recipe = model.recipe if taught == labels else model.recipe | {"model": spec | {"labels": taught}}
     return replace(
         model, name=_plain(f"{model.name}-without-{name}"), recipe=recipe, without=name, family=model.name
     )

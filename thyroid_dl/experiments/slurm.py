@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 from thyroid_dl.errors import InputError
 from thyroid_dl.io.files import read_json
 from thyroid_dl.io.ledger import note_written
+from thyroid_dl.result import Result
 from thyroid_dl.runs.output import write_config
 
 if TYPE_CHECKING:
-    from thyroid_dl.result import Result
     from thyroid_dl.training.plan import Training
 
 _INTERRUPTED = 130
@@ -115,10 +115,8 @@ def _resources(launcher: dict[str, Any], trainer: dict[str, Any], devices_in_tas
     }
 
 
-def wait_for(jobs: Sequence[Any], launcher: dict[str, Any], folder: Path) -> "Result":
+def wait_for(jobs: Sequence[Any], launcher: dict[str, Any], folder: Path) -> Result:
     from submitit.core.utils import UncompletedJobError
-
-    from thyroid_dl.result import Result
 
     submitted = f"Submitted {', '.join(f'job {job.job_id}' for job in jobs)}. Logs: {folder / 'jobs'}"
     if not launcher["wait"]:

@@ -20,11 +20,13 @@ import optuna
 import psutil
 from filelock import FileLock
 from optuna.exceptions import UpdateFinishedTrialError
+from optuna.pruners import MedianPruner, NopPruner
 from optuna.storages import BaseStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from thyroid_dl.experiments.space import Space
+from thyroid_dl.config.instantiation import locate
+from thyroid_dl.experiments.sweep_plan import SweepPlan
 from thyroid_dl.models.model import MonitoredMetric
 from thyroid_dl.runs.migrations import migrate_settings
 from thyroid_dl.runs.unchanged import Recipe, require_same
@@ -40,38 +42,37 @@ _TRIALS_BEFORE_PRUNING = 3
 
 @dataclass(frozen=True)
 class Study:
-    """`folder` is this worker's sweep folder, and `folder_id` tells it from others that share the storage."""
+    """`folder` is this worker's sweep folder."""
 
     storage: BaseStorage
-    name: str
-    space: Space
-    monitor: MonitoredMetric
-    trials: int
-    seed: int
-    prune: bool
+    plan: SweepPlan
     folder: Path
-    folder_id: str
 
-    def join(self, identity: dict[str, Any], where: str) -> None:
+    @property
+    def monitor(self) -> MonitoredMetric:
+        return locate(self.plan.base["model"], "model").monitor
+
+    def join(self, where: str) -> None:
         """Start the study, or check that it is this very sweep's."""
+        identity = self.plan.identity()
         direction = StudyDirection.MAXIMIZE if self.monitor.higher_is_better else StudyDirection.MINIMIZE
         study = optuna.create_study(
-            storage=self.storage, study_name=self.name, direction=direction, load_if_exists=True
+            storage=self.storage, study_name=self.plan.study, direction=direction, load_if_exists=True
         )
         if "sweep" not in study.user_attrs and not study.trials:
             study.set_user_attr("sweep", identity)
         require_same(
             Recipe(migrate_settings(study.user_attrs.get("sweep", {}))),
             Recipe(identity),
-            f"The study {self.name} at {where} is another sweep's. Name a new one with study=NAME, "
+            f"The study {self.plan.study} at {where} is another sweep's. Name a new one with study=NAME, "
             "or undo these",
         )
 
     def load(self, **options: Any) -> optuna.Study:
-        return optuna.load_study(study_name=self.name, storage=self.storage, **options)
+        return optuna.load_study(study_name=self.plan.study, storage=self.storage, **options)
 
     def wanted(self) -> list[FrozenTrial]:
-        return self.load().get_trials(deepcopy=False)[: self.trials]
+        return self.load().get_trials(deepcopy=False)[: self.plan.trials]
 
     def ranked(self, trials: list[FrozenTrial]) -> list[FrozenTrial]:
         """The complete ones, from the best."""
@@ -94,7 +95,7 @@ class Study:
             return optuna.importance.get_param_importances(ended, evaluator=evaluator)
 
     def is_local(self, trial: FrozenTrial) -> bool:
-        return trial.user_attrs.get("folder_id") == self.folder_id
+        return trial.user_attrs.get("folder_id") == self.plan.folder_id
 
     def claim(self) -> optuna.Trial | None:
         """A trial whose worker has died, or else a new one, or None if others have all that are left."""
@@ -103,7 +104,7 @@ class Study:
             with FileLock(self.folder / ".claiming"):
                 trials = self.wanted()
                 free = [trial for trial in trials if self._is_free(trial)]
-                if not free and len(trials) >= self.trials:
+                if not free and len(trials) >= self.plan.trials:
                     return None
                 if not free:
                     self.load().enqueue_trial({})
@@ -148,7 +149,7 @@ class Study:
     def _is_gone(self, holder: dict[str, Any]) -> bool:
         if time.time() - holder.get("heartbeat", 0) > _SILENT_SECONDS_OF_THE_DEAD:
             return True
-        if holder.get("folder_id") != self.folder_id:
+        if holder.get("folder_id") != self.plan.folder_id:
             return False
         if "worker" not in holder:  # Format 1 named none.
             return True
@@ -158,7 +159,7 @@ class Study:
         """Each bidder writes its bid and then reads the others', so at most one sees no rival."""
         trial_id, worker = self._id(number), _this_worker()
         bid = f"bid {worker['host']} {worker['pid']}"
-        holder = {"heartbeat": time.time(), "worker": worker, "folder_id": self.folder_id}
+        holder = {"heartbeat": time.time(), "worker": worker, "folder_id": self.plan.folder_id}
         self.storage.set_trial_user_attr(trial_id, bid, holder)
         try:
             trial = self.storage.get_trial(trial_id)
@@ -175,19 +176,17 @@ class Study:
 
     def _started(self, number: int) -> optuna.Trial:
         """With a seed of its own, so that neither resuming nor a second worker repeats earlier values."""
-        seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([self.plan.base["seed"], number]).generate_state(1)[0])
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-        pruner = (
-            optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING) if self.prune else optuna.pruners.NopPruner()
-        )
+        pruner = MedianPruner(_TRIALS_BEFORE_PRUNING) if self.plan.prune else NopPruner()
         study = self.load(sampler=sampler, pruner=pruner)
         study.get_trials(deepcopy=False)  # Its cache of the storage has to know the trial.
         trial = optuna.Trial(study, self._id(number))
-        self.space.suggest(trial)
+        self.plan.space.suggest(trial)
         return trial
 
     def _id(self, number: int) -> int:
-        study_id = self.storage.get_study_id_from_name(self.name)
+        study_id = self.storage.get_study_id_from_name(self.plan.study)
         return self.storage.get_trial_id_from_study_id_trial_number(study_id, number)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
-from thyroid_dl.config.instantiation import locate
 from thyroid_dl.config.keys import Config
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.data.module import DataModule
@@ -47,9 +46,7 @@ def planned(own: Config, plan: SweepPlan) -> Config:
 
 
 @contextmanager
-def opened(
-    own: Config, plan: SweepPlan, overrides: Overrides
-) -> Iterator[tuple[Study, SweepPlan, DataModule]]:
+def opened(own: Config, plan: SweepPlan, overrides: Overrides) -> Iterator[tuple[Study, DataModule]]:
     """A new folder, or one that holds this sweep. Several workers may share it, and set it up in turn."""
     if plan.base["trainer"].get("num_nodes", 1) > 1 or is_follower(plan.base["trainer"]):
         raise InputError("A trial trains on one machine. To use several, give each a worker with workers=.")
@@ -67,34 +64,24 @@ def opened(
             study = _join(plan, own, folder)
             write_config(folder, planned(own, plan))
             plan.write(folder)
-            yield study, plan, data
+            yield study, data
 
 
 def _join(plan: SweepPlan, own: Config, folder: Path) -> Study:
     where = plan.storage if is_url(plan.storage) else str(folder / plan.storage)
-    if own["resume"] and not is_url(where) and not Path(where).exists():
-        raise InputError(f"{where}, which holds the sweep's trials, is missing. Put it back.")
     if not is_url(where):
+        if own["resume"] and not Path(where).exists():
+            raise InputError(f"{where}, which holds the sweep's trials, is missing. Put it back.")
         note_written(Path(where), may_change=True)
-    study = Study(
-        open_storage(own["storage"] if is_url(own["storage"] or "") else where),
-        plan.study,
-        plan.space,
-        locate(plan.base["model"], "model").monitor,
-        plan.trials,
-        plan.base["seed"],
-        plan.prune,
-        folder,
-        plan.folder_id,
-    )
-    study.join(plan.identity(), where)
+    study = Study(open_storage(own["storage"] if is_url(own["storage"] or "") else where), plan, folder)
+    study.join(where)
     return study
 
 
-def keep_the_best(study: Study, plan: SweepPlan) -> None:
+def keep_the_best(study: Study) -> None:
     """Bring best.yaml up to date, and delete the weights of the ended trials that are not among the best."""
     with exclusive(study.folder, _SECONDS_TO_WAIT_FOR_A_WORKER):
-        trials = study.wanted()
+        plan, trials = study.plan, study.wanted()
         ranked = study.ranked(trials)
         if ranked:
             config = plan.config_with(plan.space.values(ranked[0].params))
@@ -111,15 +98,15 @@ def keep_the_best(study: Study, plan: SweepPlan) -> None:
                     shutil.rmtree(checkpoints)
 
 
-def sweep_result(study: Study, plan: SweepPlan) -> Result:
-    folder, monitor = study.folder, study.monitor
-    keep_the_best(study, plan)
+def sweep_result(study: Study) -> Result:
+    folder, plan, monitor = study.folder, study.plan, study.monitor
+    keep_the_best(study)
     with exclusive(folder, _SECONDS_TO_WAIT_FOR_A_WORKER):  # The last worker to write has seen the most.
         trials = study.wanted()
         table = pd.DataFrame([_row(study, trial) for trial in trials])
         write_table(folder / "trials.csv", table)
         best = next(iter(study.ranked(trials)), None)
-        results = SweepResults(study.name, monitor, plan.space.varied, study.trials, table, best)
+        results = SweepResults(plan.study, monitor, plan.space.varied, plan.trials, table, best)
         write_sweep_report(folder / "report.html", results, study.importances(trials), FEWEST_FOR_IMPORTANCES)
     lines, metrics = [summarise_sweep(results)], {}
     if best is not None:
@@ -139,7 +126,7 @@ def _row(study: Study, trial: FrozenTrial) -> dict[str, Any]:
         "trial": trial.number,
         "state": _STATES.get(trial.state, trial.state.name.lower()),
         study.monitor.key: np.nan if trial.value is None else trial.value,
-        **{key: trial.params.get(key) for key in study.space.varied},
+        **{key: trial.params.get(key) for key in study.plan.space.varied},
         "run": run.relative_to(study.folder).as_posix() if study.is_local(trial) and run.exists() else None,
         "error": trial.user_attrs.get("error"),
     }

@@ -6,6 +6,7 @@ import json
 import logging
 import uuid
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SweepPlan:
-    """`storage` is a file in the folder, an absolute path, or a URL without its password."""
+    """`storage` is a file in the folder, an absolute path, or a URL without its password.
+
+    `folder_id` tells the sweep's folder from others that share the storage.
+    """
 
     base: Config
     space: Space
@@ -64,15 +68,12 @@ class SweepPlan:
     @classmethod
     def resumed(cls, folder: Path, own: Config, typed: Overrides) -> "SweepPlan":
         """The folder's plan. Only the counts, and where things are, may be typed anew."""
-        plan, overrides = (
-            replace(cls._read(folder, own["trust"]), objects=typed.objects),
-            typed.without(*OWN_KEYS),
-        )
+        plan = replace(cls._read(folder, own["trust"]), objects=typed.objects)
+        overrides = typed.without(*OWN_KEYS)
         if own["sweep"]:
             path = find_space(own["sweep"], overrides.config_dir)
-            again = replace(plan, space=_without_pinned(read_space(path), overrides))._checked(
-                overrides, path
-            )
+            space = _without_pinned(read_space(path), overrides)
+            again = replace(plan, space=space)._checked(overrides, path)
             refusal = f"{folder} began with another space. Leave out sweep="
             require_same(Recipe(plan._in_todays_keys(plan.space.varied)), Recipe(again.space.varied), refusal)
         if {"model", "experiment"} & set(overrides.keys):  # The whole command is typed again.
@@ -146,17 +147,14 @@ class SweepPlan:
             if below := [one for one in (*overrides.keys, *space.fixed) if one.startswith(f"{key}.")]:
                 raise InputError(f"{path}: each choice of {key} would replace {below[0]}. Vary that too.")
         try:
-            space = space.with_fractions(known).with_options(
-                lambda key, name: self._option(key, name, overrides)
-            )
+            space = space.with_fractions(known).with_options(partial(self._option, overrides))
             plan = replace(self, space=space)
             for values in space.samples():
                 plan.config_with(values)
         except InputError as error:
-            is_shipped = path in shipped_spaces().values()
-            if not (is_shipped and isinstance(error, KeyNotTaken)):
-                raise InputError(f"{path}: {error}") from error
             # A shipped space is for its model's own recipe, and the command may have chosen other parts.
+            if not (isinstance(error, KeyNotTaken) and path in shipped_spaces().values()):
+                raise InputError(f"{path}: {error}") from error
             varied = {key: spec for key, spec in space.varied.items() if not is_below(key, error.key)}
             if not varied or varied == space.varied:
                 raise InputError(f"{path}: {error}") from error
@@ -164,7 +162,7 @@ class SweepPlan:
             return replace(self, space=replace(space, varied=varied))._checked(overrides, path)
         return plan
 
-    def _option(self, group: str, name: str, overrides: Overrides) -> Config:
+    def _option(self, overrides: Overrides, group: str, name: str) -> Config:
         choice = Overrides((f"{group}={name}",), config_dir=overrides.config_dir)
         return compose("train", choice, self.base)[group]
 

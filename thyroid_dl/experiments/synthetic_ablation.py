@@ -10,7 +10,7 @@ from thyroid_dl.config.keys import Config
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.data.module import DataModule
 from thyroid_dl.errors import InputError
-from thyroid_dl.experiments.methods import Method, as_list, on_shared_data
+from thyroid_dl.experiments.methods import Method, on_shared_data
 from thyroid_dl.inference.generating.synthesis import QUALITY, Synthesis
 from thyroid_dl.inference.loading import open_run
 from thyroid_dl.models.generation.generator import Generator
@@ -94,14 +94,9 @@ class SyntheticAblation:
     def _run(self, data: DataModule, without: str | None) -> Path:
         if self.generator.run:
             return self.generator.run.path
-        run, recipe = self._folder(GENERATOR, without), self.generator.recipe
-        assert recipe is not None
-        if without:
-            recipe = recipe | {
-                "data": recipe["data"] | {"without": [*as_list(recipe["data"]["without"]), without]}
-            }
+        run = self._folder(GENERATOR, without)
         log.info("Generator %s", self.generator.name)
-        replace(self.generator, recipe=recipe, without=without).train(run, data)
+        replace(self.generator, without=without).train(run, data)
         return run
 
     def _write(self, samples: Path, run: Path) -> None:

@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -46,7 +45,7 @@ class _Running:
     slot: int
 
 
-def run_trials(study: Study, plan: SweepPlan, data: DataModule, workers: int) -> None:
+def run_trials(study: Study, data: DataModule, workers: int) -> None:
     """Until no trial is left to claim. A trial that is interrupted stays claimable, and goes on later."""
     running: dict[Any, _Running] = {}
     started = last_beat = time.time()
@@ -54,7 +53,7 @@ def run_trials(study: Study, plan: SweepPlan, data: DataModule, workers: int) ->
         while True:
             while len(running) < workers and (trial := study.claim()):
                 slot = min(set(range(workers)) - {one.slot for one in running.values()})
-                if child := _start(study, plan, data, trial, slot, workers):
+                if child := _start(study, data, trial, slot, workers):
                     running[child.connection] = _Running(trial, child, slot)
             if not running:
                 if not (silent := study.silent_since(started)):
@@ -65,7 +64,7 @@ def run_trials(study: Study, plan: SweepPlan, data: DataModule, workers: int) ->
             for connection in wait(list(running), HEARTBEAT_SECONDS):
                 if _attend(study, running[connection]):
                     del running[connection]
-                    keep_the_best(study, plan)
+                    keep_the_best(study)
             if time.time() - last_beat > HEARTBEAT_SECONDS:
                 last_beat = time.time()
                 study.beat()
@@ -75,17 +74,15 @@ def run_trials(study: Study, plan: SweepPlan, data: DataModule, workers: int) ->
         study.beat(is_leaving=True)
 
 
-def _start(
-    study: Study, plan: SweepPlan, data: DataModule, trial: Trial, slot: int, workers: int
-) -> Child | None:
-    values = plan.space.values(trial.params)
+def _start(study: Study, data: DataModule, trial: Trial, slot: int, workers: int) -> Child | None:
+    values = study.plan.space.values(trial.params)
     log.info("Trial %d: %s", trial.number, describe_values(values))
     try:
-        config = in_group(plan.config_with(values), study.folder.name)
+        config = in_group(study.plan.config_with(values), study.folder.name)
     except InputError as error:  # Values that suit the others one at a time may not suit each other.
         _fail(study, trial, str(error))
         return None
-    training = Training(trial_folder(study.folder, trial.number), config, data, plan.objects)
+    training = Training(trial_folder(study.folder, trial.number), config, data, study.plan.objects)
     return Child(partial(_run_trial, training), workers, _own_gpu(slot, workers, config))
 
 
@@ -113,10 +110,8 @@ def _attend(study: Study, one: _Running) -> bool:
     except (EOFError, ConnectionError):
         if (code := one.child.stop(_SECONDS_TO_EXIT)) == -signal.SIGTERM:
             raise KeyboardInterrupt from None  # It was asked to stop, as a scheduler asks a whole job.
-        kind, content = (
-            "failed",
-            [f"Its process ended with the code {code}; -9 usually means no memory was left."],
-        )
+        _fail(study, trial, f"Its process ended with the code {code}; -9 usually means no memory was left.")
+        return True
     if kind == "validated":
         epoch, value = content
         with suppress(UpdateFinishedTrialError):
@@ -146,28 +141,25 @@ def _fail(study: Study, trial: Trial, cause: str) -> None:
 class _AskWhetherToStop(Callback):
     """A pruned trial stops early, and is then scored like any other."""
 
-    def __init__(self, ask: Callable[[int, float], bool]) -> None:
-        self._ask = ask
+    def __init__(self, parent: Connection) -> None:
+        self._parent = parent
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.sanity_checking or trainer.state.fn != "fit":
             return
         epoch, value = trainer.current_epoch + 1, float(trainer.callback_metrics[pl_module.monitor.key])
-        if epoch != trainer.max_epochs and math.isfinite(value) and self._ask(epoch, value):
-            trainer.should_stop = True
+        if epoch != trainer.max_epochs and math.isfinite(value):
+            self._parent.send(("validated", epoch, value))
+            trainer.should_stop |= self._parent.recv()
 
 
 def _run_trial(training: Training, parent: Connection) -> None:
-    def ask(epoch: int, value: float) -> bool:
-        parent.send(("validated", epoch, value))
-        return parent.recv()
-
     training.folder.parent.mkdir(exist_ok=True)
     with training.folder.with_suffix(".log").open("a") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
     try:
-        run_unless_finished(training, [_AskWhetherToStop(ask)])
+        run_unless_finished(training, [_AskWhetherToStop(parent)])
         score = task_of(training.kind).monitored_value(training.folder)
         if not math.isfinite(score):
             raise InputError("It has no score on val, which is too small or has nothing marked.")

@@ -1,8 +1,7 @@
 """A run folder: everything that a trained model is, in files that can be moved."""
 
 import copy
-import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -14,9 +13,11 @@ import torch
 import yaml
 from torch import nn
 
+from thyroid_dl.config.composition import compose
 from thyroid_dl.config.instantiation import build_model, without_starting_weights
 from thyroid_dl.config.keys import Config
 from thyroid_dl.config.objects import require_objects
+from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.core.scan import Scan
 from thyroid_dl.data.splitting.provenance import SeenData
@@ -90,11 +91,6 @@ class RunRecord:
         """Format 1 lists neither settings nor cases, so its config and its images stand in."""
         images = {digest: {"picture": digest, **one} for digest, one in self.seen[0].pictures.items()}
         return Recipe(self.settings or Recipe.of(self.config).settings, self.cases or images)
-
-    @property
-    def images(self) -> set[str]:
-        """The digests of its own data set's images."""
-        return self.recipe.images
 
     @property
     def saw_only_phantom(self) -> bool:
@@ -230,6 +226,14 @@ def read_recipe(folder: Path) -> Recipe | None:
         return Recipe.of(read_config(folder / SWEEP_BASE, trust=True), read_json(folder / SWEEP)["cases"])
 
 
+def compose_over(command: str, overrides: Overrides, runs: Sequence[RunRecord]) -> Config:
+    """The config of a command that scores runs. The first one's real data are its default."""
+    if not runs:
+        return compose(command, overrides)
+    data = runs[0].config["data"] | {"synthetic": None}
+    return compose(command, overrides, {"data": data}, runs[0].recipe.images)
+
+
 def member_folders(folds: int) -> list[str]:
     return [f"folds/{fold}" for fold in range(folds)]
 
@@ -250,15 +254,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         )
     try:
         return migrate_checkpoint(torch.load(path, map_location="cpu", weights_only=True))
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        OSError,
-        KeyError,
-        IndexError,
-        TypeError,
-    ) as error:
+    except Exception as error:  # Its kind depends on where the damage is.
         raise InputError(f"{path} is damaged, or holds more than weights. Copy the run again.") from error
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import Callback
 
 
 @contextmanager
@@ -33,8 +33,6 @@ class CtrlC(Callback):
         self.was_pressed = True
         raise KeyboardInterrupt
 
-    def on_train_batch_start(
-        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
-    ) -> None:
+    def on_train_batch_start(self, *_: Any) -> None:
         if self.was_pressed:
             raise KeyboardInterrupt

@@ -31,7 +31,7 @@ def compose_training(overrides: Overrides) -> Config:
     if init := overrides.literal.get("init"):
         record = read_record(Path(init), is_trusted(overrides))
         stored = record.config | {"seed": 0, "folds": None, "logger": None}
-        return _over_stored(stored, overrides, record.path / CONFIG, record.images)
+        return _over_stored(stored, overrides, record.path / CONFIG, record.recipe.images)
     return compose("train", overrides)
 
 

@@ -49,7 +49,7 @@ def fit(
     record: RunRecord,
     model: Model,
     data: DataModule,
-    objects: Objects | None = None,
+    objects: Objects,
     callbacks: Sequence[Callback] = (),
     loggers: Sequence[Logger] = (),
 ) -> None:
@@ -59,13 +59,10 @@ def fit(
     """
     config = record.config
     options = _trainer_options(config["trainer"], model)
-    is_long = (
-        config["trainer"]["max_epochs"] is None
-        and (config["trainer"]["samples"] or 0) > _SAMPLES_WORTH_A_HINT
-    )
+    is_long = config["trainer"]["max_epochs"] is None and (options["samples"] or 0) > _SAMPLES_WORTH_A_HINT
     if is_long and options["accelerator"] == "cpu" and not config["cpu_sized"]:
         log.info("There is no GPU in use. experiment=cpu trains a smaller model in minutes.")
-    parts = {name: one for name, one in (objects or {}).items() if name not in ("network", "logger")}
+    parts = {name: one for name, one in objects.items() if name not in ("network", "logger")}
     work, ctrl_c = partial(_fit_rank, record, model, data, options, parts), CtrlC()
     try:
         with (
