@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pytest
 import torch
 import yaml
@@ -96,6 +97,27 @@ def test_a_stored_sweep_goes_on(cli, discs):
     *earlier, new = read_csv("sweep/trials.csv")
     assert [row["val_dice"] for row in earlier] == [row["val_dice"] for row in before]
     assert new["state"] == "complete"
+
+
+@pytest.mark.parametrize(("stored", "tried"), [(None, 2), (5, None)])
+def test_a_stored_sweep_that_turns_early_stopping_on_and_off_goes_on(cli, discs, stored, tried):
+    shutil.copytree(RELEASED / "other/v1-sweep", "sweep")
+    varied, plan, base = (
+        {"trainer.patience": [None, 2]},
+        read_json("sweep/sweep.json"),
+        Path("sweep/base.yaml"),
+    )
+    plan["space"]["varied"] |= varied
+    Path("sweep/sweep.json").write_text(json.dumps(plan))
+    base.write_text(base.read_text().replace("patience: null", f"patience: {json.dumps(stored)}"))
+    study = optuna.load_study(study_name="unet2d", storage="sqlite:///sweep/study.db")
+    study.set_user_attr("sweep", study.user_attrs["sweep"] | varied)
+    study.enqueue_trial({"trainer.patience": tried})
+    cli("sweep", "resume=sweep", discs, "trials=3").succeeds()
+    assert read_csv("sweep/trials.csv")[-1]["state"] == "complete"
+    callbacks = read_config(Path("sweep/trials/002/config.yaml"), trust=False)["callbacks"]
+    assert (callbacks and callbacks["early_stopping"]["patience"]) == tried
+    cli("sweep", "resume=sweep", discs).succeeds()
 
 
 def test_a_stored_generator_still_draws_what_it_drew(cli):

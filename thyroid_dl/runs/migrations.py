@@ -68,6 +68,12 @@ _STEPS: Config = {
         "elementwise": True,
     },
 }
+_EARLY_STOPPING = {
+    "_target_": "pytorch_lightning.callbacks.EarlyStopping",
+    "monitor": "train_loss",
+    "mode": "min",
+    "check_on_train_epoch_end": True,
+}
 _LATER_DATA_KEYS = {"absent": None, "patient_ids": True, "target": None, "classes": None}
 _LATER_SOURCE_KEYS = {
     "Folder": dict.fromkeys(("unannotated", "images", "masks")),
@@ -130,7 +136,13 @@ def migrate_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def migrate_values(values: dict[str, Any], config: Config) -> dict[str, Any]:
     """Some dotted keys of a sweep whose migrated config this is: a trial's values, or its space's."""
     has_steps = (config["augment"] or {}).get("_target_") == f"{_TRANSFORMS}.Pipeline"
-    return _moved(values, has_steps)
+    moved = _moved(values, has_steps)
+    # The patience also said whether there was a callback at all.
+    if "trainer.patience" in values and values["trainer.patience"] is None:
+        return moved | {"callbacks": None}
+    if "trainer.patience" in values and not config["callbacks"]:
+        return dict(flatten(_EARLY_STOPPING, "callbacks.early_stopping.")) | moved
+    return moved
 
 
 def migrate_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:
@@ -205,9 +217,7 @@ def _completed(config: Config) -> Config:
         }
         parts |= {group: spec | config.get(group, {}) for group, spec in defaults.items()}
     if stopping := config.get("callbacks", {}).get("early_stopping"):
-        watching = {"monitor": "train_loss", "mode": "min", "check_on_train_epoch_end": True}
-        target = {"_target_": "pytorch_lightning.callbacks.EarlyStopping"}
-        parts["callbacks"] = {"early_stopping": target | watching | stopping}
+        parts["callbacks"] = {"early_stopping": _EARLY_STOPPING | stopping}
     augment = config["augment"]
     if _has_steps(augment["_target_"]):
         steps = {
