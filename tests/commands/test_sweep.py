@@ -152,6 +152,20 @@ def test_a_slip_in_a_space_fails_before_any_trial(cli, text, advice):
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        (["trainer.compile=inducter"], "Did you mean inductor"),
+        (["trainer.strategy=fsdp", "storage=study.db"], "DDP"),
+        (["launcher=slurm", "storage=out/study.db"], "sbatch"),
+    ],
+)
+def test_a_sweep_that_is_refused_before_any_trial_leaves_no_study(cli, monkeypatch, keys, advice):
+    monkeypatch.setenv("PATH", "nowhere")
+    cli("sweep", *NETWORK, *keys, "output=out").fails(advice)
+    assert not list(Path().iterdir())
+
+
 @pytest.mark.parametrize("name", shipped_spaces())
 def test_both_ends_of_a_shipped_space_build(name):
     typed = Overrides.parse([f"sweep={name}", "experiment=cpu"])

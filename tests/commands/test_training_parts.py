@@ -80,6 +80,12 @@ def test_early_stopping_and_the_plateau_scheduler_watch_val_and_tensorboard_logs
     assert any(b"val_dice" in path.read_bytes() for path in Path("run/tensorboard").glob("events*"))
 
 
+@pytest.mark.parametrize("slip", ["trainer.compile=inducter", "trainer.limit_train_batches=0.01"])
+def test_a_refused_training_leaves_no_log(cli, slip):
+    cli("train", *BRIEF, "logger=tensorboard", slip, "output=run").fails("trainer")
+    assert not Path("run").exists()
+
+
 def test_a_model_and_the_datamodule_fit_in_a_bare_trainer(cli):
     torch.manual_seed(0)
     data = DataModule(Folder(disc_folder("set", [f"P{n}/1" for n in range(20)])))

@@ -55,6 +55,11 @@ def test_scans_are_logged_when_asked_for_by_name(cli):
     assert logged_names("run")
 
 
+def test_a_refused_training_leaves_no_log_to_upload(cli):
+    refused = cli("train", *BRIEF, "trainer.compile=inducter", "output=run").fails("inductor")
+    assert "wandb sync" not in refused.err and not Path("run").exists()
+
+
 @pytest.mark.slow
 def test_a_sweep_has_a_run_for_each_trial_in_its_group_with_a_generators_samples(cli):
     keys = (

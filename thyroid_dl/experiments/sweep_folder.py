@@ -28,6 +28,7 @@ from thyroid_dl.training.distributed import is_follower
 from thyroid_dl.training.earlier_splits import split_data
 from thyroid_dl.training.loggers import sync_command
 from thyroid_dl.training.plan import Training
+from thyroid_dl.training.trainer import check_trainer
 
 BEST_CONFIG = "best.yaml"
 
@@ -53,7 +54,11 @@ def opened(own: Config, plan: SweepPlan, overrides: Overrides) -> Iterator[tuple
     shared = own["resume"] or (own["storage"] and own["output"])
     folder = Path(shared) if shared else free_output(own, "sweep")
     data = split_data(plan.base, plan.cases)
-    Training(folder / "trials", plan.base, data, plan.objects).checked_record()
+    base = Training(folder / "trials", plan.base, data, plan.objects)
+    base.checked_record()
+    if base.kind.takes_gradients and not own["resume"]:
+        for values in plan.space.samples():
+            check_trainer(plan.config_with(values)["trainer"])
     with claimed(folder, _SECONDS_TO_WAIT_FOR_A_WORKER) as is_free:
         if not is_free and not own["resume"]:  # Another worker of a shared study may have got there first.
             if not (own["storage"] and (folder / SWEEP).exists()):

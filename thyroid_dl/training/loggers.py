@@ -2,8 +2,9 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from logging import getLogger
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from pytorch_lightning import loggers
 
 from thyroid_dl.config.keys import Config
 from thyroid_dl.errors import InputError
+from thyroid_dl.runs.folder import LAST
 from thyroid_dl.training.parts import Objects, build_list
 
 log = getLogger(__name__)
@@ -33,8 +35,8 @@ class WandbLogger(loggers.WandbLogger):
         import wandb
 
         self.scans = scans
-        self._mode: Literal["online", "offline"] = "online" if online and _has_account() else "offline"
-        if online and self._mode == "offline":
+        self.is_offline = not (online and _has_account())
+        if online and self.is_offline:
             log.warning("There is no wandb account here, so the log stays offline. See `wandb login`.")
         # System statistics would query a cloud metadata address.
         settings = wandb.Settings(
@@ -46,29 +48,37 @@ class WandbLogger(loggers.WandbLogger):
             "name": Path(save_dir).name,
             "dir": save_dir,
         }
-        super().__init__(
-            experiment=wandb.init(**where, mode=self._mode, settings=settings, reinit="create_new")
-        )
-
-    def close(self) -> None:
-        self.experiment.finish()
-        if self._mode == "offline":
-            log.info(f"To upload the log: {sync_command([Path(self.experiment.dir).parent])}")
+        mode: Literal["online", "offline"] = "offline" if self.is_offline else "online"
+        super().__init__(experiment=wandb.init(**where, mode=mode, settings=settings, reinit="create_new"))
 
 
 @contextmanager
 def started_loggers(config: Config, folder: Path, objects: Objects) -> Iterator[list[loggers.Logger]]:
-    built = build_list(config["logger"], objects.get("logger"), "logger", save_dir=str(folder))
+    """A training that fails before its first checkpoint leaves none of their folders in its own."""
+    before, built = set(folder.iterdir()), []
     try:
-        for logger in built:
-            if not isinstance(logger, loggers.Logger):
-                raise InputError(f"logger: {type(logger).__name__} is no Lightning Logger. Name one that is.")
-            logger.log_hyperparams(config)  # type: ignore[arg-type]
-        yield built
+        with ExitStack() as closing:
+            built = build_list(config["logger"], objects.get("logger"), "logger", save_dir=str(folder))
+            for logger in built:
+                if not isinstance(logger, loggers.Logger):
+                    raise InputError(
+                        f"logger: {type(logger).__name__} is no Lightning Logger. Name one that is."
+                    )
+                if isinstance(logger, WandbLogger):
+                    closing.callback(logger.experiment.finish)
+                logger.log_hyperparams(config)  # type: ignore[arg-type]
+            yield built
+    except Exception:
+        if not (folder / LAST).exists():
+            logs = [folder / "wandb", *(Path(one.log_dir) for one in built if getattr(one, "log_dir", None))]
+            for path in set(folder.iterdir()) - before:
+                if any(one.is_relative_to(path) for one in logs):
+                    shutil.rmtree(path, ignore_errors=True)
+        raise
     finally:
         for logger in built:
-            if isinstance(logger, WandbLogger):
-                logger.close()
+            if isinstance(logger, WandbLogger) and logger.is_offline and Path(logger.experiment.dir).exists():
+                log.info(f"To upload the log: {sync_command([Path(logger.experiment.dir).parent])}")
 
 
 def sync_command(logs: list[Path]) -> str:

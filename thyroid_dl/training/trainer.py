@@ -85,10 +85,8 @@ def fit(
     model.to(device)
 
 
-def _trainer_options(given: Config, model: Model) -> Config:
-    if not model.takes_gradients:
-        one_pass = {"max_epochs": 1, "limit_val_batches": 0, "devices": 1, "num_nodes": 1, "strategy": "auto"}
-        return given | one_pass | {"accelerator": "cpu", "precision": "32-true", "enable_progress_bar": False}
+def check_trainer(given: Config) -> None:
+    """Refuse the keys under `trainer` that no machine could train with."""
     if not (strategy := str(given.get("strategy", "auto"))).startswith(("auto", "ddp")):
         raise InputError(f"trainer.strategy is {strategy}, but several devices work by DDP. Leave it out.")
     backends = [] if given["compile"] is None else torch.compiler.list_backends(())
@@ -96,6 +94,13 @@ def _trainer_options(given: Config, model: Model) -> Config:
         raise InputError(f"trainer.compile is {given['compile']}. {nearest(str(given['compile']), backends)}")
     if not (given["max_epochs"] or given["samples"]):
         raise InputError("The training has no length. Give trainer.samples or trainer.max_epochs.")
+
+
+def _trainer_options(given: Config, model: Model) -> Config:
+    if not model.takes_gradients:
+        one_pass = {"max_epochs": 1, "limit_val_batches": 0, "devices": 1, "num_nodes": 1, "strategy": "auto"}
+        return given | one_pass | {"accelerator": "cpu", "precision": "32-true", "enable_progress_bar": False}
+    check_trainer(given)
     device = pick_device(given["accelerator"])
     return given | {
         "max_epochs": given["max_epochs"] or math.ceil(given["samples"] / EPOCH_SAMPLES),
