@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 import timm
 import torch
+import yaml
 from safetensors.torch import load_file
-from support import TINY_PHANTOM, weights
+from support import TINY_PHANTOM, read_config, weights
 
+from thyroid_dl import load_run
 from thyroid_dl.runs import builtin
 
 
@@ -38,7 +40,9 @@ def test_it_is_not_scored_on_the_images_that_it_was_trained_on(cli, real_data):
     cli("evaluate", "run=builtin/nodule", "data=tn5000", "data.root=other", "split=all").fails("fitted", name)
 
 
-def test_a_packed_run_unpacks_to_the_same_weights(cli, monkeypatch, tmp_path):
+@pytest.fixture
+def packed(cli, monkeypatch, tmp_path):
+    """The run `run`, shipped as builtin/mine."""
     hub_weights, create = timm.create_model("test_convnext").state_dict(), timm.create_model
     torch.save(hub_weights, "hub.pth")
 
@@ -50,11 +54,24 @@ def test_a_packed_run_unpacks_to_the_same_weights(cli, monkeypatch, tmp_path):
     cli("train", *TINY_PHANTOM, "experiment=cpu", *keys, "trainer.samples=8", "output=run").succeeds()
     monkeypatch.setattr(builtin, "SHIPPED", tmp_path / "shipped")
     builtin.pack(tmp_path / "run", builtin.SHIPPED / "mine", min_confidence=0.7)
+
+
+def test_a_packed_run_unpacks_to_the_same_weights(packed):
     unpacked, trained = weights(builtin.resolve(Path("builtin/mine"))), weights("run")
     assert any(name.endswith(".up") and value.any() for name, value in trained.items())
     for name, value in trained.items():
         if value.is_floating_point():
             assert unpacked[name] == pytest.approx(value, rel=1e-3, abs=1e-6), name
+
+
+def test_fine_tuning_chooses_the_threshold_anew_unless_one_is_given(cli, packed):
+    cli(
+        "train", "init=builtin/mine", "data=phantom", *TINY_PHANTOM, "trainer.samples=8", "output=tuned"
+    ).succeeds()
+    assert read_config("tuned")["model"]["min_confidence"] is None
+    given = cli("train", "init=builtin/mine", "model.min_confidence=0.9", "--cfg", "job").succeeds()
+    assert yaml.safe_load(given.out)["model"]["min_confidence"] == 0.9
+    assert load_run("builtin/mine").segmenter.min_confidence == 0.7
 
 
 def test_without_a_network_the_message_says_how_to_get_the_encoder(cli, monkeypatch, tmp_path):

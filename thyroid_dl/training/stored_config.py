@@ -7,7 +7,7 @@ from thyroid_dl.config.composition import choices_in, compose
 from thyroid_dl.config.groups import chosen
 from thyroid_dl.config.instantiation import with_defaults
 from thyroid_dl.config.keys import RECIPE_GROUPS, Config
-from thyroid_dl.config.overrides import Overrides, key_of
+from thyroid_dl.config.overrides import BUILTIN, Overrides, key_of
 from thyroid_dl.errors import InputError
 from thyroid_dl.runs.folder import CONFIG, RECORD, read_config, read_recipe, read_record
 from thyroid_dl.runs.trust import refuse_foreign_code
@@ -30,7 +30,9 @@ def compose_training(overrides: Overrides) -> Config:
         return _trained_again(Path(file), overrides)
     if init := overrides.literal.get("init"):
         record = read_record(Path(init), is_trusted(overrides))
-        stored = record.config | {"seed": 0, "folds": None, "logger": None}
+        stored: Config = record.config | {"seed": 0, "folds": None, "logger": None}
+        if Path(init).parent == Path(BUILTIN):  # Its threshold was chosen for its own weights and data.
+            stored["model"] = stored["model"] | {"min_confidence": None}
         return _over_stored(stored, overrides, record.path / CONFIG, record.recipe.images)
     return compose("train", overrides)
 
