@@ -16,11 +16,15 @@ class LowRankAdapter(nn.Module):
         self.up = nn.Parameter(torch.zeros(outputs, rank, *kernel))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        apply = F.linear if isinstance(self.layer, nn.Linear) else F.conv2d
-        if self.training:  # Apart, the frozen layer needs no gradient for its weights.
-            return self.layer(features) + apply(apply(features, self.down), self.up)
-        update = (self.up.flatten(1) @ self.down.flatten(1)).view_as(self.layer.weight)
-        return apply(features, self.layer.weight + update, self.layer.bias)
+        apply, axis = (F.linear, -1) if isinstance(self.layer, nn.Linear) else (F.conv2d, 1)
+        weight, down, up = self.layer.weight, self.down.flatten(1), self.up.flatten(1)
+        if not self.training:
+            return apply(features, weight + (up @ down).view_as(weight), self.layer.bias)
+        # Apart, the frozen layer needs no gradient. On a CPU, thin matrices are faster than convolutions.
+        features = features.movedim(axis, -1)
+        rows = features.flatten(0, -2)
+        output = torch.addmm(F.linear(rows, weight.flatten(1), self.layer.bias), rows @ down.T, up.T)
+        return output.unflatten(0, features.shape[:-1]).movedim(-1, axis)
 
 
 def add_adapters(encoder: nn.Module, rank: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from thyroid_dl.errors import InputError, nearest
+from thyroid_dl.models.networks.activation import with_fast_gelu
 
 # timm warns that the classifier's weights go unused, as they must in an encoder.
 logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
@@ -24,7 +25,7 @@ def create_encoder(name: str, pretrained: bool, weights: str | None, key: str, *
     pretrained = pretrained or weights is not None
     try:
         overlay = {"file": weights} if weights else None
-        return timm.create_model(name, pretrained=pretrained, pretrained_cfg_overlay=overlay, **options)
+        model = timm.create_model(name, pretrained=pretrained, pretrained_cfg_overlay=overlay, **options)
     except Exception as error:  # The hub client, HTTP and torch each raise their own kinds.
         cause = str(error).strip().partition("\n")[0]
         if not pretrained:
@@ -33,6 +34,7 @@ def create_encoder(name: str, pretrained: bool, weights: str | None, key: str, *
             f"The pretrained weights of {name} could not be loaded ({cause}). Give a local copy with "
             f"{key}.weights=FILE, or start from random weights with {key}.pretrained=false."
         ) from error
+    return with_fast_gelu(model)
 
 
 def freeze(encoder: Any, stages: int, depthwise: bool) -> None:
