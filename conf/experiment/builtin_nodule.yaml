@@ -8,20 +8,23 @@ model:
   name: builtin_nodule
   network: {adapter_rank: 32}
   # Most of TN5000's nodules are small and dark, and a network that expects that marks small dark things.
-  view: {size: 160, negative_fraction: 0.3, oversample_large: true}
+  view: {negative_fraction: 0.3, dual_view_fraction: 0.15, oversample_large: true, box_core: 1.0}
   encoder_rate_share: 1.0
   mirror: false
+loss:
+  hard_negative_weight: 0.15
 # It sees one hospital, so the resolution and the speckle of other scanners are simulated.
 augment:
   affine: {zoom: 0.5}
   gamma: {p: 0.7}
   sharpness: {p: 0.4}
   speckle: {multiplier: [0.7, 1.3], p: 0.35}
+  scanner: {p: 0.5}
   resolution:
     _target_: albumentations.Downscale
     scale_range: [0.4, 0.8]
     interpolation_pair: {downscale: 3, upscale: 1}  # OpenCV's area and linear.
     p: 0.25
 trainer:
-  samples: 22000
+  samples: 44000
   check_val_every_n_epoch: 100

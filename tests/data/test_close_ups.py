@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from support import disc_case
 from torch import nn
 
@@ -8,6 +9,7 @@ from thyroid_dl.core.labels import Labels
 from thyroid_dl.core.scan import Scan
 from thyroid_dl.data.transforms.preprocessing import Resized
 from thyroid_dl.data.transforms.roi_crops import close_up_windows
+from thyroid_dl.errors import InputError
 from thyroid_dl.models.segmentation.unet2d import UNet2D
 
 
@@ -42,6 +44,26 @@ def test_the_negative_fraction_of_samples_is_cut_from_beside_the_nodule():
     assert np.mean([not mask.any() for mask in masks]) == pytest.approx(0.3, abs=0.08)
 
 
+def test_a_dual_view_shows_the_nodule_twice_and_whole():
+    for mask in samples(Resized(64, crop_to_field=True, close_ups=True, dual_view_fraction=1), 30):
+        widths = [columns.stop - columns.start for _, columns in ndimage.find_objects(ndimage.label(mask)[0])]
+        assert len(widths) == 2 and abs(widths[0] - widths[1]) <= 1 and widths[0] >= 64 * 20 // (1.6 * 128)
+
+
+def test_that_fraction_of_samples_has_no_calipers():
+    pixels = np.full((64, 64), 60, np.uint8)
+    pixels[30, 25:36] = pixels[25:36, 30] = 255
+    view, blank = Resized(64, close_ups=True, erase_calipers_fraction=0.25), np.zeros_like(pixels)
+    drawn = [view.draw(pixels, blank, Labels({"nodule": 1}), np.random.default_rng(n))[0] for n in range(200)]
+    assert np.mean([one.max() < 0.5 for one in drawn]) == pytest.approx(0.25, abs=0.08)
+
+
+@pytest.mark.parametrize("keys", [{"box_core": 0}, {"close_up_weight": 2}, {"dual_view_fraction": 0.1}])
+def test_a_setting_that_cannot_take_effect_is_refused(keys):
+    with pytest.raises(InputError, match=next(iter(keys))):
+        Resized(32, **keys)
+
+
 @pytest.mark.parametrize(("columns", "times"), [(0, 1), (10, 1), (30, 2), (100, 5)])
 def test_a_frame_is_oversampled_by_the_fifths_that_its_labels_span(columns, times):
     nodule = np.zeros((100, 100), np.uint8)
@@ -63,10 +85,10 @@ def test_a_second_pass_sharpens_an_outline_and_answers_land_where_the_field_is()
     brighter = nn.Conv2d(1, 1, 1)
     brighter.load_state_dict({"weight": torch.full((1, 1, 1, 1), 3.0), "bias": torch.tensor([-3.0])})
     errors = []
-    for close_ups in (False, True):
-        view = Resized(32, crop_to_field=True, close_ups=close_ups)
+    for close_ups, weight in ((False, 0.5), (True, 0.5), (True, 0.01)):
+        view = Resized(32, crop_to_field=True, close_ups=close_ups, close_up_weight=weight)
         model = UNet2D(labels=Labels({"nodule": 1}), network=brighter, view=view, learning_rate=0)
         found = model.eval().label_map(Scan(in_margins(0.2 + 0.6 * disc).astype(np.float32))) == 1
         assert found[in_margins(disc)].mean() > 0.9
         errors.append((found != in_margins(disc)).sum())
-    assert errors[1] < 0.7 * errors[0]
+    assert errors[1] < 0.7 * min(errors[0], errors[2])

@@ -47,7 +47,27 @@ def test_a_box_teaches_its_ellipse_and_the_background_around_it():
     assert 0 < (~known).sum() == (~known[10:30, 5:35]).sum() < 0.15 * 30 * 20
 
 
-@pytest.mark.parametrize("loss", [DiceCrossEntropy(), torch.nn.BCEWithLogitsLoss()])
+def test_a_smaller_core_leaves_a_boxs_outline_unknown():
+    boxed = example(0 * SQUARE, boxes=(Box("nodule", 5, 10, 35, 30),))
+    whole, core = (training_label_map(boxed, LABELS.names, scale) for scale in (1, 0.8))
+    assert (core == 2).sum() == pytest.approx(0.64 * np.pi * 15 * 10, rel=0.04)
+    assert np.array_equal(core == 0, whole == 0)
+
+
+def test_a_small_false_finding_costs_as_much_as_a_large_one_and_a_true_one_nothing():
+    def extra(columns, mask):
+        logits = torch.full((1, 1, 40, 40), -9.0)
+        logits[..., 20, :columns] = 3
+        return float(
+            DiceCrossEntropy(hard_negative_weight=0.5)(logits, mask) - DiceCrossEntropy()(logits, mask)
+        )
+
+    nodule = torch.tensor(SQUARE).float()[None, None]
+    assert [extra(2, 0 * nodule), extra(40, 0 * nodule)] == pytest.approx([0.5 * np.log1p(np.exp(3))] * 2)
+    assert extra(40, nodule) == 0
+
+
+@pytest.mark.parametrize("loss", [DiceCrossEntropy(hard_negative_weight=1), torch.nn.BCEWithLogitsLoss()])
 def test_no_loss_has_a_gradient_in_an_unknown_region(loss):
     mask, valid = (torch.tensor(one)[None] for one in taught(example(SQUARE, unknown=np.eye(40, dtype=bool))))
     logits = torch.zeros(mask.shape, requires_grad=True)
@@ -83,8 +103,12 @@ def test_a_dropped_nodule_leaves_the_gland_under_it():
 
 
 def test_sets_are_sampled_by_weight_and_a_large_one_is_seen_whole_before_any_of_it_twice():
-    sets = [TrainingSet([], print), TrainingSet([], print), TrainingSet([], print, 0.2, is_synthetic=True)]
-    assert set_fractions(sets, [900, 100, 5]) == pytest.approx([0.6, 0.2, 0.2])
+    def of(subjects):
+        return TrainingSet([Case("a", Path("a.png"), None, subject=str(n)) for n in range(subjects)], print)
+
+    synthetic = TrainingSet([], print, 0.2, is_synthetic=True)
+    assert set_fractions([of(900), of(100), synthetic], [900, 100, 5]) == pytest.approx([0.6, 0.2, 0.2])
+    assert set_fractions([of(81), of(1)], [100, 100]) == pytest.approx([0.75, 0.25])
     sampler, items = EpochSampler([90, 4], [0.75, 0.25], length=40, seed=0), []
     for epoch in range(3):
         sampler.set_epoch(epoch)

@@ -1,6 +1,5 @@
 """The sets that a model trains on, and the part of the samples that each gives."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -29,13 +28,18 @@ def set_fractions(sets: Sequence[TrainingSet], sizes: Sequence[int]) -> list[flo
     """Each set's part of the samples.
 
     Without weights a real set counts as the square root of its size, so that a small one is neither drowned
-    nor learnt by heart. Beside sets with weights it has the weight 1.
+    nor learnt by heart. That size is the geometric mean of its images and its subjects, since one subject's
+    images are much alike. Beside sets with weights it has the weight 1.
     """
     real = [index for index, one in enumerate(sets) if not one.is_synthetic]
     if all(sets[index].weight is None for index in real):
-        weights = {index: math.sqrt(sizes[index]) for index in real}
+        weights = {index: (sizes[index] * _subjects(sets[index])) ** 0.25 for index in real}
     else:
         weights = {index: 1 if (weight := sets[index].weight) is None else weight for index in real}
     synthetic = {index: one.weight or 0 for index, one in enumerate(sets) if one.is_synthetic}
     scale = (1 - sum(synthetic.values())) / sum(weights.values())
     return [weights[index] * scale if index in weights else synthetic[index] for index in range(len(sets))]
+
+
+def _subjects(of: TrainingSet) -> int:
+    return len({case.subject or case.name for case in of.cases})

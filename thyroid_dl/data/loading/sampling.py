@@ -116,9 +116,8 @@ class Samples(Dataset[Any]):
         """What the store is to hold of one case."""
         names = self.labels.names
         known = np.array([example.case.annotation(name) is not None for name in names])
-        return [
-            (*pair, known) for pair in self.view.prepare(example.scan, training_label_map(example, names))
-        ]
+        label_map = training_label_map(example, names, self.view.box_core)
+        return [(*pair, known) for pair in self.view.prepare(example.scan, label_map)]
 
     def __getitem__(self, key: SampleKey) -> Any:
         epoch, position, item = key

@@ -11,13 +11,16 @@ from thyroid_dl.data.cases import Example
 UNKNOWN = 255
 
 
-def training_label_map(example: Example, names: Sequence[str]) -> np.ndarray:
-    """The labels numbered from 1 in the order of `names`, and `UNKNOWN` where nothing is known."""
+def training_label_map(example: Example, names: Sequence[str], box_core: float = 1) -> np.ndarray:
+    """The labels numbered from 1 in the order of `names`, and `UNKNOWN` where nothing is known.
+
+    A box stands for its inscribed ellipse, scaled by `box_core`.
+    """
     regions = {name: example.region(name) for name in names}
     unknown = np.zeros(example.scan.shape, bool) if example.unknown is None else example.unknown.copy()
     for box in example.case.boxes:
         if box.label in regions:
-            inside, possible = _outline_bounds(box, example.scan.shape)
+            inside, possible = _outline_bounds(box, example.scan.shape, box_core)
             regions[box.label] |= inside
             unknown |= possible & ~regions[box.label]
     label_map = Labels.numbered(names).paint(regions)
@@ -25,12 +28,12 @@ def training_label_map(example: Example, names: Sequence[str]) -> np.ndarray:
     return label_map
 
 
-def _outline_bounds(box: Box, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _outline_bounds(box: Box, shape: tuple[int, ...], core: float) -> tuple[np.ndarray, np.ndarray]:
     """A nodule is round: it holds its box's inscribed ellipse, and may bulge some way into the corners."""
     rows, columns = (np.arange(length, dtype=np.float32) + 0.5 for length in shape[-2:])
     y = np.abs((2 * rows - box.top - box.bottom) / (box.bottom - box.top))[:, None]
     x = np.abs((2 * columns - box.left - box.right) / (box.right - box.left))
-    return x**2 + y**2 <= 1, x**3 + y**3 <= 1
+    return x**2 + y**2 <= core**2, x**3 + y**3 <= 1
 
 
 def mask_and_valid(label_map: np.ndarray, labels: Labels, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

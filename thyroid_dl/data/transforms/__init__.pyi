@@ -1,5 +1,7 @@
+from .augmentation import CoarseSpeckle as CoarseSpeckle
 from .augmentation import GainField as GainField
 from .augmentation import Pipeline as Pipeline
+from .augmentation import SpeckleReduction as SpeckleReduction
 from .augmentation import SymmetricAffine as SymmetricAffine
 from .augmentation import SymmetricGamma as SymmetricGamma
 from .generator_view import FieldOnly as FieldOnly

@@ -63,6 +63,31 @@ class GainField(A.ImageOnlyTransform):
         return np.clip(img * gain.reshape(img.shape), 0, 1)
 
 
+class CoarseSpeckle(A.ImageOnlyTransform):
+    """An older scanner: lateral blur, less contrast, and speckle with wide grains."""
+
+    def apply(self, img: np.ndarray, **params: Any) -> np.ndarray:
+        rng, (height, width) = self.random_generator, img.shape[:2]
+        grains = np.ceil(rng.uniform((0.6, 0.3), (1, 0.8)) * (height, width)).astype(int)
+        noise = cv2.resize(
+            rng.standard_normal(grains, np.float32), (width, height), None, 0, 0, cv2.INTER_CUBIC
+        )
+        blurred = cv2.GaussianBlur(img, (0, 0), rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.7))
+        faded = blurred + rng.uniform(0, 0.25) * (blurred.mean() - blurred)
+        return np.clip(faded * (1 + rng.uniform(0.04, 0.18) * noise), 0, 1).reshape(img.shape)
+
+
+class SpeckleReduction(A.ImageOnlyTransform):
+    """A scanner that filters its speckle away, and shows the rest at full contrast."""
+
+    def apply(self, img: np.ndarray, **params: Any) -> np.ndarray:
+        rng = self.random_generator
+        smooth = cv2.GaussianBlur(cv2.medianBlur(img, 3), (0, 0), rng.uniform(0.3, 1))
+        black, white = np.quantile(smooth[::4, ::4], [rng.uniform(0, 0.25), 0.995]).tolist()
+        stretched = np.clip((smooth - black) / (white - black + 1e-3), 0, 1)
+        return (stretched ** rng.uniform(0.6, 1.1)).reshape(img.shape)
+
+
 def augment_sample(
     augment: Any, pixels: np.ndarray, label_map: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,8 @@ def segment_frame(
         channels = one_pass(frame.pixels[window])
         for index, channel in enumerate(channels):
             for crop in close_up_windows(channel > 0.5) if labels.names[index] in second_pass else ():
-                channel[crop] = (channel[crop] + one_pass(frame.pixels[window][crop])[index]) / 2
+                close_up, weight = one_pass(frame.pixels[window][crop])[index], view.close_up_weight
+                channel[crop] = (1 - weight) * channel[crop] + weight * close_up
             if largest_only:
                 channel *= large_components(channel > 0.5, fraction=1)
         probabilities[:, *window] = channels

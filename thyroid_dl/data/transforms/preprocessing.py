@@ -16,6 +16,7 @@ from thyroid_dl.core.field_of_view import (
 )
 from thyroid_dl.core.labels import UNNAMED, Labels
 from thyroid_dl.core.scan import Scan
+from thyroid_dl.data.transforms.calipers import erase_calipers
 from thyroid_dl.data.transforms.roi_crops import training_crop
 from thyroid_dl.errors import InputError
 
@@ -29,6 +30,7 @@ class View:
 
     draws_per_epoch = 1
     crop_to_field = False
+    box_core: float = 1
     close_ups: bool | list[str] = False
 
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
@@ -64,6 +66,10 @@ class Resized(View):
             that were found. True is for all labels, and a list for some.
         negative_fraction: Of the training samples, to be cut from beside those objects.
         oversample_large: Train on a frame once for each fifth of its width or height that its labels span.
+        dual_view_fraction: Of the samples with objects, to show them twice, side by side.
+        erase_calipers_fraction: Of the training samples, to have their calipers erased.
+        close_up_weight: Of the second pass, in its mean with the first.
+        box_core: The scale of the ellipse that a box teaches. Below 1, masks alone teach the outline.
     """
 
     size: Count
@@ -71,6 +77,10 @@ class Resized(View):
     close_ups: bool | list[str] = False
     negative_fraction: float = 0
     oversample_large: bool = False
+    dual_view_fraction: float = 0
+    erase_calipers_fraction: float = 0
+    close_up_weight: float = 0.5
+    box_core: float = 1
 
     def __post_init__(self) -> None:
         if self.size < 32 or self.size % 16:
@@ -79,8 +89,14 @@ class Resized(View):
             raise InputError(
                 "model.view.negative_fraction must be at most 0.5, and needs model.view.close_ups."
             )
-        if self.oversample_large and not self.close_ups:
-            raise InputError("model.view.oversample_large needs model.view.close_ups.")
+        for key in ("dual_view_fraction", "erase_calipers_fraction", "close_up_weight", "box_core"):
+            if getattr(self, key) > 1:
+                raise InputError(f"model.view.{key} is {getattr(self, key)}. Use a fraction from 0 to 1.")
+        if not self.box_core:
+            raise InputError("model.view.box_core is 0, so a box would teach no object. Use up to 1.")
+        for key in ("oversample_large", "dual_view_fraction", "erase_calipers_fraction"):
+            if getattr(self, key) and not self.close_ups:
+                raise InputError(f"model.view.{key} needs model.view.close_ups.")
 
     @property
     def draws_per_epoch(self) -> int:  # type: ignore[override]
@@ -104,7 +120,10 @@ class Resized(View):
         if not self.close_ups:
             return pixels, label_map
         objects = [label_map == labels.values[name] for name in self.second_pass_labels(labels)]
-        part = training_crop(objects or [np.zeros(label_map.shape, bool)], self.negative_fraction, rng)
+        objects = objects or [np.zeros(label_map.shape, bool)]
+        part = training_crop(objects, self.negative_fraction, self.dual_view_fraction, rng)
+        if self.erase_calipers_fraction and rng.random() < self.erase_calipers_fraction:
+            pixels = erase_calipers(pixels)
         return self.resize(pixels[part] / np.float32(255)), _resize_labels(label_map[part], (self.size,) * 2)
 
     def resize_labels(self, label_map: np.ndarray) -> np.ndarray:

@@ -16,13 +16,14 @@ _MOST_FRACTION_OF_FRAME = 0.6
 _MOST_WINDOWS = 4
 _ROI_FRACTION = 0.45
 _SEAM_FRACTION = 0.3
+_DUAL_VIEW_WIDTHS = 0.4, 0.8
 
 DESCRIPTION = (
     f"Take each label's {_MOST_WINDOWS} largest 8-connected components above 0.5, of at least "
     f"{_LEAST_FRACTION_OF_LARGEST} of its largest's area. Around the middle of each one's bounding box, cut "
     f"from the frame a square that reaches {_REACH_PER_OBJECT_SIDE} of the box's longer side plus "
     f"{_REACH_PER_FRAME_SIDE} of the frame's. Unless that is over {_MOST_FRACTION_OF_FRAME} of the frame, "
-    "segment it in the same way, and average that label's probabilities in it with those so far."
+    "segment it in the same way, and average that label's probabilities in it with those so far"
 )
 
 
@@ -41,8 +42,21 @@ def close_up_windows(region: np.ndarray) -> list[Window]:
     return windows
 
 
-def training_crop(objects: Sequence[np.ndarray], negative_fraction: float, rng: np.random.Generator) -> Any:
-    """An index into a frame, for a whole frame or a crop, with or without its objects: one of the four.
+def dual_view_columns(findings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Two strips of scan lines that each hold the findings, like two planes of a nodule side by side."""
+    (first, last), width = np.flatnonzero(findings.any(0))[[0, -1]], findings.shape[1]
+    strips = []
+    for _ in range(2):
+        length = max(last + 1 - first, int(width * rng.uniform(*_DUAL_VIEW_WIDTHS)))
+        start = rng.integers(max(0, last + 1 - length), min(first, width - length) + 1)
+        strips.append(np.arange(start, start + length)[:: rng.choice((1, -1))])
+    return np.concatenate(strips)
+
+
+def training_crop(
+    objects: Sequence[np.ndarray], negative_fraction: float, dual_fraction: float, rng: np.random.Generator
+) -> Any:
+    """An index into a frame: all of it or a crop, with or without its objects, or two views of them.
 
     `objects` are boolean `(height, width)`, one for each label.
     """
@@ -54,6 +68,8 @@ def training_crop(objects: Sequence[np.ndarray], negative_fraction: float, rng: 
             if is_crop and rng.random() < 2 * negative_fraction
             else WHOLE
         )
+    if dual_fraction and rng.random() < dual_fraction:
+        return slice(None), dual_view_columns(findings, rng)
     if is_negative:
         if not is_crop and (columns := columns_beside(findings)) is not None:
             return slice(None), columns

@@ -167,7 +167,8 @@ def _steps(model: UNet2D, spec: dict[str, Any], member_outputs: list[str]) -> di
         f"Give it as {INPUT}: float32 (batch, 1, height, width). The graph z-scores each frame itself."
     )
     if second_pass := model.view.second_pass_labels(model.labels):
-        after.append(f"For {' and '.join(second_pass)} only: {roi_crops.DESCRIPTION}")
+        weight = f"at a weight of {model.view.close_up_weight}"
+        after.append(f"For {' and '.join(second_pass)} only: {roi_crops.DESCRIPTION}, {weight}.")
     if model.largest_piece_only:
         after.append("Of each channel's pixels above 0.5, keep the largest 4-connected component.")
     after.append("Put the probabilities back in place, with 0 outside the field of view.")
