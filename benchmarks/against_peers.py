@@ -24,6 +24,7 @@ from thyroid_dl.config.composition import compose
 from thyroid_dl.config.instantiation import build_data
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.data import DataModule
+from thyroid_dl.data.loading.loaders import set_fractions
 from thyroid_dl.data.loading.targets import training_label_map
 from thyroid_dl.io.files import file_for_case, read_json, write_json
 from thyroid_dl.io.images import write_image
@@ -77,6 +78,12 @@ class Contest:
                     mask = np.uint8(training_label_map(example, [self.label]) == 1)
                     Image.fromarray(mask).save(file_for_case(raw / "labelsTr", name, ".png"))
         write_json(raw / "splits_final.json", [{split: names[split] for split in ("train", "val")}])
+        sets = [one for one in self.data.training_sets() if one.cases[0].dataset in self.trained_on]
+        fractions = set_fractions(sets, [len(one.cases) for one in sets])
+        write_json(
+            raw / "fractions.json",
+            {one.cases[0].dataset: fraction for one, fraction in zip(sets, fractions, strict=True)},
+        )
         about = {
             "channel_names": {"0": "US"},
             "labels": {"background": 0, self.label: 1},

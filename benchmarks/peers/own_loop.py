@@ -8,6 +8,7 @@ import json
 import math
 import statistics
 import time
+from collections import Counter
 from pathlib import Path
 
 import albumentations as A
@@ -18,7 +19,8 @@ from torch.nn import functional as F
 
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
-SIZE, BATCH, VALIDATIONS = 256 if GPU else 160, 8, 5
+SIZE, BATCH = 256 if GPU else 160, 8
+VALIDATIONS = 5 if GPU else 1  # On a CPU, five would take a third of a short training.
 AUGMENT = A.Compose(
     [
         A.HorizontalFlip(),
@@ -115,11 +117,12 @@ def main() -> None:
     np.random.seed(options.seed)
     AUGMENT.set_random_seed(options.seed)
     (split,) = json.loads((options.raw / "splits_final.json").read_text())
-    # A name starts with its set's. Each set counts as the square root of its size.
-    _, sets, sizes = np.unique(
-        [c.rpartition("-")[0] for c in split["train"]], return_inverse=True, return_counts=True
-    )
-    weights = sizes[sets] ** -0.5 / np.sqrt(sizes).sum()
+    # A name starts with its set's. Each set has the fraction of the samples that it has in thyroid-dl.
+    fractions = json.loads((options.raw / "fractions.json").read_text())
+    sets = [case.rpartition("-")[0] for case in split["train"]]
+    sizes = Counter(sets)
+    weights = np.array([fractions[name] / sizes[name] for name in sets])
+    weights /= weights.sum()
     network = build(options.network).to(DEVICE, memory_format=torch.channels_last)
     cases, val = pairs(options.raw, split["train"]), pairs(options.raw, split["val"])
     facts = {
