@@ -72,7 +72,7 @@ def pack(run: Path, folder: Path, min_confidence: float) -> None:
     """Write a run with low-rank adapters as the package ships it, with no case's name and no path.
 
     Example:
-        >>> pack(Path("runs/nodule"), SHIPPED / "nodule", min_confidence=0.76)
+        >>> pack(Path("runs/nodule"), SHIPPED / "nodule", min_confidence=0.78)
     """
     import torch
     from safetensors.torch import save_file

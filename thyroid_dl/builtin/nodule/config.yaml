@@ -40,6 +40,14 @@ augment:
     - 1.3
     elementwise: true
     p: 0.35
+  scanner:
+    _target_: albumentations.OneOf
+    transforms:
+    - _target_: thyroid_dl.data.transforms.CoarseSpeckle
+      p: 0.7
+    - _target_: thyroid_dl.data.transforms.SpeckleReduction
+      p: 0.3
+    p: 0.5
   resolution:
     _target_: albumentations.Downscale
     scale_range:
@@ -53,6 +61,7 @@ loss:
   _target_: thyroid_dl.models.DiceCrossEntropy
   dice_weight: 1.0
   dice_on_absent: false
+  hard_negative_weight: 0.15
 optimizer:
   _target_: torch.optim.AdamW
   betas:
@@ -123,17 +132,20 @@ model:
   labels: null
   view:
     _target_: thyroid_dl.data.transforms.Resized
-    size: 160
+    size: 192
     crop_to_field: true
     close_ups:
     - nodule
     negative_fraction: 0.3
     oversample_large: true
+    dual_view_fraction: 0.15
+    erase_calipers_fraction: 0.5
+    close_up_weight: 0.67
   learning_rate: 0.002
   encoder_rate_share: 1.0
   averaging_share: 0.15
   averaging_from: 0.0
   mirror: false
   largest_piece_only: false
-  min_confidence: 0.76
+  min_confidence: 0.78
   implied_weight: 0.01
