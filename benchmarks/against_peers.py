@@ -24,8 +24,8 @@ from thyroid_dl.config.composition import compose
 from thyroid_dl.config.instantiation import build_data
 from thyroid_dl.config.overrides import Overrides
 from thyroid_dl.data import DataModule
-from thyroid_dl.data.loading.loaders import set_fractions
 from thyroid_dl.data.loading.targets import training_label_map
+from thyroid_dl.data.loading.training_sets import set_fractions
 from thyroid_dl.io.files import file_for_case, read_json, write_json
 from thyroid_dl.io.images import write_image
 

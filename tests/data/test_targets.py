@@ -9,9 +9,9 @@ from thyroid_dl.core.labels import Labels
 from thyroid_dl.core.objects import find_objects
 from thyroid_dl.core.scan import Scan
 from thyroid_dl.data.cases import Case, Example
-from thyroid_dl.data.loading.loaders import TrainingSet, set_fractions
 from thyroid_dl.data.loading.sampling import EpochSampler
-from thyroid_dl.data.loading.targets import mask_and_valid, training_label_map
+from thyroid_dl.data.loading.targets import mask_and_valid, outlined_labels, training_label_map
+from thyroid_dl.data.loading.training_sets import TrainingSet, set_fractions
 from thyroid_dl.evaluation.validation import CONFIDENCES, ValidationScore
 from thyroid_dl.models import DiceCrossEntropy
 from thyroid_dl.models.losses import damp_implied, known_only
@@ -47,9 +47,13 @@ def test_a_box_teaches_its_ellipse_and_the_background_around_it():
     assert 0 < (~known).sum() == (~known[10:30, 5:35]).sum() < 0.15 * 30 * 20
 
 
-def test_a_smaller_core_leaves_a_boxs_outline_unknown():
+def test_a_boxs_outline_is_unknown_where_enough_masks_teach_it():
     boxed = example(0 * SQUARE, boxes=(Box("nodule", 5, 10, 35, 30),))
-    whole, core = (training_label_map(boxed, LABELS.names, scale) for scale in (1, 0.8))
+    gland, nodule = (example(SQUARE, annotated=(name,)).case for name in LABELS.names)
+    whole, core = (
+        training_label_map(boxed, LABELS.names, outlined_labels([boxed.case, *others], LABELS.names))
+        for others in ([gland] * 50 + [nodule] * 49, [nodule] * 50)
+    )
     assert (core == 2).sum() == pytest.approx(0.64 * np.pi * 15 * 10, rel=0.04)
     assert np.array_equal(core == 0, whole == 0)
 
@@ -92,7 +96,7 @@ def test_val_chooses_the_threshold_that_parts_nodules_from_false_positives():
 
     sick = example(2 * SQUARE, dataset="sick"), 0.9
     healthy = example(SQUARE, dataset="healthy", absent=("nodule",)), 0.75
-    assert score(sick, healthy) == (1, 0.76)
+    assert score(sick, healthy) == (1, 0.82)  # Midway between the two.
     assert score(sick) == (1, 0)
 
 

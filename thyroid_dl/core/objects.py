@@ -29,8 +29,7 @@ class Object:
     @property
     def box(self) -> Box:
         """In a stack, over all frames."""
-        rows, columns = self.window[-2:]
-        return Box(self.label, columns.start, rows.start, columns.stop, rows.stop)
+        return Box.around(self.label, self.window[-2:])
 
 
 @dataclass(frozen=True, eq=False)

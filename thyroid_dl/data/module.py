@@ -12,9 +12,10 @@ from torch.utils.data import DataLoader, DistributedSampler
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.data import synthetic
 from thyroid_dl.data.cases import Case, CaseBatch, Source
-from thyroid_dl.data.loading.loaders import TrainingSet, set_fractions
 from thyroid_dl.data.loading.sampling import EpochSampler, GeneratorSamples, NoduleSamples, Samples
 from thyroid_dl.data.loading.store import ArrayStore
+from thyroid_dl.data.loading.targets import outlined_labels
+from thyroid_dl.data.loading.training_sets import TrainingSet, set_fractions
 from thyroid_dl.data.loading.workers import ScriptSafeLoader
 from thyroid_dl.data.options import DataOptions
 from thyroid_dl.data.sources.mix import Mix
@@ -121,7 +122,8 @@ class DataModule(SplitData, LightningDataModule):
             return NoduleSamples(store, model.view, self.augment, model.labels, self.seed)
         data_names = {own: name for name, own in self.labels.match(model.labels).items()}
         labels = Labels.numbered(data_names[own] for own in model.labels.names)
-        return Samples(store, model.view, self.augment, labels, self.seed)
+        outlined = outlined_labels(self.cases("train"), labels.names)
+        return Samples(store, model.view, self.augment, labels, self.seed, outlined)
 
     def _whole_cases(self, sets: Sequence[TrainingSet]) -> DataLoader[CaseBatch]:
         """One pass over every real case, and over as many synthetic ones as make up their fraction."""

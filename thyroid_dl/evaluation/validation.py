@@ -13,6 +13,7 @@ from thyroid_dl.evaluation.metrics.box_detection import match_boxes
 
 CONFIDENCES = (0.0, *np.linspace(0.6, 0.96, 19).round(2).tolist())
 
+_TIE = 0.001  # Scores that are closer than this.
 _DICE, _FOUND, _CLEAN = range(3)
 
 
@@ -87,5 +88,8 @@ class ValidationScore(Metric):
         by_set = torch.where(self.masks.cpu()[..., None] > 0, means[..., _DICE], without_masks)
         scores = by_set.flatten(0, 1).nanmean(0).nan_to_num(1.0)
         of_findings = [own != THYROID for own in self.names.values()]
-        best = int(scores.argmax()) if counts[:, of_findings, 0, _CLEAN].any() else 0
-        return float(scores[best]), self.confidences[best]
+        if not counts[:, of_findings, 0, _CLEAN].any():
+            return float(scores[0]), self.confidences[0]
+        # The middle one of those that tie has the widest margin for scans that are unlike val's.
+        middle = int((scores >= scores.max() - _TIE).nonzero().median())
+        return float(scores[middle]), self.confidences[middle]

@@ -88,7 +88,7 @@ class SegmentationEvaluator(SetEvaluator):
         return illustrate_comparison(comparison, key, self.data.labels, self.load)
 
     def load(self, name: str) -> Example:
-        return self.data.load(self.case(name))
+        return self.data.load(self.by_name[name])
 
     def predictor(self, model: BaseSegmenter, labels: Labels | None = None) -> ModelPredictor:
         """For these of the data's labels, or else for all."""

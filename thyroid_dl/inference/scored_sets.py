@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,9 @@ class SetEvaluator:
     sets: Sequence[ScoredSet]
     config: Config
 
-    def case(self, name: str) -> Case:
-        return next(case for one in self.sets for case in one.cases if case.name == name)
+    @cached_property
+    def by_name(self) -> dict[str, Case]:
+        return {case.name: case for one in self.sets for case in one.cases}
 
     def metrics(
         self, about: dict[str, Any], sets: dict[str | None, Any], is_trivial: bool, runs: Sequence[RunRecord]

@@ -78,9 +78,8 @@ def _by_label(
             channels = [first + step for first in firsts for step in range(width)]
             places.append(np.array([*range(shared), *channels], int))
     merged = fresh.clone()
-    if (
-        sum(map(bool, widths)) > 1
-    ):  # It mixes the labels' channels, and a fresh one must not disturb the rest.
+    # It mixes the labels' channels, and a fresh one must not disturb the rest.
+    if sum(map(bool, widths)) > 1:
         merged[targets[0]] = 0
     merged[np.ix_(*targets)] = stored[np.ix_(*sources)].to(merged)
     return merged

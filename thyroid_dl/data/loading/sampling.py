@@ -107,6 +107,7 @@ class Samples(Dataset[Any]):
     augment: Any
     labels: Labels
     seed: int
+    outlined: Sequence[str] = ()
 
     def __reduce__(self) -> Any:
         """For a spawned worker. A transform that the user's script defines travels by value."""
@@ -116,7 +117,7 @@ class Samples(Dataset[Any]):
         """What the store is to hold of one case."""
         names = self.labels.names
         known = np.array([example.case.annotation(name) is not None for name in names])
-        label_map = training_label_map(example, names, self.view.box_core)
+        label_map = training_label_map(example, names, self.outlined)
         return [(*pair, known) for pair in self.view.prepare(example.scan, label_map)]
 
     def __getitem__(self, key: SampleKey) -> Any:

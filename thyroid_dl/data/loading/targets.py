@@ -1,26 +1,37 @@
 """What a case teaches: its annotations as one label map, and the pixels at which each label is known."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from thyroid_dl.core.boxes import Box
 from thyroid_dl.core.labels import Labels
-from thyroid_dl.data.cases import Example
+from thyroid_dl.data.cases import Case, Example
 
 UNKNOWN = 255
 
+_MASKS_THAT_TEACH_AN_OUTLINE = 50
+_BOX_CORE = 0.8
 
-def training_label_map(example: Example, names: Sequence[str], box_core: float = 1) -> np.ndarray:
+
+def outlined_labels(cases: Sequence[Case], names: Sequence[str]) -> list[str]:
+    """The labels with enough masks to learn their outline from."""
+    masks = {name: sum(case.annotation(name) == "mask" for case in cases) for name in names}
+    return [name for name in names if masks[name] >= _MASKS_THAT_TEACH_AN_OUTLINE]
+
+
+def training_label_map(example: Example, names: Sequence[str], outlined: Collection[str] = ()) -> np.ndarray:
     """The labels numbered from 1 in the order of `names`, and `UNKNOWN` where nothing is known.
 
-    A box stands for its inscribed ellipse, scaled by `box_core`.
+    A box stands for its inscribed ellipse. For an `outlined` label it stands for that ellipse's core, so
+    that masks alone teach the outline.
     """
     regions = {name: example.region(name) for name in names}
     unknown = np.zeros(example.scan.shape, bool) if example.unknown is None else example.unknown.copy()
     for box in example.case.boxes:
         if box.label in regions:
-            inside, possible = _outline_bounds(box, example.scan.shape, box_core)
+            core = _BOX_CORE if box.label in outlined else 1
+            inside, possible = _outline_bounds(box, example.scan.shape, core)
             regions[box.label] |= inside
             unknown |= possible & ~regions[box.label]
     label_map = Labels.numbered(names).paint(regions)

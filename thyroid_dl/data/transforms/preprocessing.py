@@ -30,7 +30,6 @@ class View:
 
     draws_per_epoch = 1
     crop_to_field = False
-    box_core: float = 1
     close_ups: bool | list[str] = False
 
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
@@ -69,7 +68,6 @@ class Resized(View):
         dual_view_fraction: Of the samples with objects, to show them twice, side by side.
         erase_calipers_fraction: Of the training samples, to have their calipers erased.
         close_up_weight: Of the second pass, in its mean with the first.
-        box_core: The scale of the ellipse that a box teaches. Below 1, masks alone teach the outline.
     """
 
     size: Count
@@ -80,7 +78,6 @@ class Resized(View):
     dual_view_fraction: float = 0
     erase_calipers_fraction: float = 0
     close_up_weight: float = 0.5
-    box_core: float = 1
 
     def __post_init__(self) -> None:
         if self.size < 32 or self.size % 16:
@@ -89,11 +86,9 @@ class Resized(View):
             raise InputError(
                 "model.view.negative_fraction must be at most 0.5, and needs model.view.close_ups."
             )
-        for key in ("dual_view_fraction", "erase_calipers_fraction", "close_up_weight", "box_core"):
+        for key in ("dual_view_fraction", "erase_calipers_fraction", "close_up_weight"):
             if getattr(self, key) > 1:
                 raise InputError(f"model.view.{key} is {getattr(self, key)}. Use a fraction from 0 to 1.")
-        if not self.box_core:
-            raise InputError("model.view.box_core is 0, so a box would teach no object. Use up to 1.")
         for key in ("oversample_large", "dual_view_fraction", "erase_calipers_fraction"):
             if getattr(self, key) and not self.close_ups:
                 raise InputError(f"model.view.{key} needs model.view.close_ups.")

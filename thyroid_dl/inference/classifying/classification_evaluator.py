@@ -190,7 +190,12 @@ class ClassificationEvaluator(SetEvaluator):
         with_figures: bool = True,
     ) -> Evaluation:
         write_classifier_report(
-            folder, evaluation, lambda name: self.data.nodules(self.case(name)), model, history, with_figures
+            folder,
+            evaluation,
+            lambda name: self.data.nodules(self.by_name[name]),
+            model,
+            history,
+            with_figures,
         )
         evaluation.write(folder)
         return evaluation
