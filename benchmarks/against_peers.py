@@ -146,10 +146,11 @@ def peers_python(options: argparse.Namespace) -> Path:
 
 
 def rows_of(contest: Contest, options: argparse.Namespace) -> list[dict]:
-    alone = "nodule_unet" if contest.label == "nodule" else "unet2d"
-    model = "thyroid_unet" if len(contest.trained_on) > 1 else alone
-    keys = [f"model={model}", *([] if HAS_GPU else ["experiment=cpu"]), *options.key]
-    rows = [contest.row(f"`{model}`", options.seeds, contest.ours, keys)]
+    model, keys = "thyroid_unet", [*([] if HAS_GPU else ["experiment=cpu"]), *options.key]
+    if len(contest.trained_on) == 1:
+        model = "nodule_unet" if contest.label == "nodule" else "unet2d"
+        keys.append(f"data.labels=[{contest.label}]")  # A label that the set only lacks cannot be learnt.
+    rows = [contest.row(f"`{model}`", options.seeds, contest.ours, [f"model={model}", *keys])]
     for network in options.peers:
         loop = [HERE / "peers/own_loop.py", f"--network={network}", f"--seconds={rows[0]['seconds']}"]
         name = {"smp": "smp ResNet-18 U-Net", "monai": "MONAI UNet"}[network]
