@@ -198,6 +198,10 @@ def test_the_average_is_the_plain_mean_of_the_weights_after_its_start(cli, watch
     assert torch.allclose(next(iter(weights("run").values())), (third + fourth) / 2)
 
 
+def test_the_weight_of_a_second_pass_that_is_not_taken_is_refused(cli):
+    cli("train", *BRIEF, "+model.view.close_up_weight=0.9").fails("close_up_weight", "no effect")
+
+
 def test_gradients_are_clipped_in_mixed_precision_too(cli, watch):
     keys = *TINY_PHANTOM, *TINY_NETWORK[:-1], "trainer.precision=bf16-mixed", "trainer.max_epochs=1"
     cli("train", *keys, "trainer.gradient_clip_val=0.001", "output=run").succeeds()

@@ -26,8 +26,11 @@ def unused_keys(config: Config) -> dict[str, str]:
         unused["model.learning_rate"] = "this optimiser has its own lr"
     if not model.get("averaging_share"):
         unused["model.averaging_from"] = "model.averaging_share is 0"
-    if model.get("view", {}).get("size"):
+    view = model.get("view", {})
+    if view.get("size"):
         unused["model.view.voxels"] = "model.view.size is given"
+    if not view.get("close_ups"):
+        unused["model.view.close_up_weight"] = "model.view.close_ups is false"
     network = model.get("network", {})
     if "frozen_stages" not in network or not (network.get("pretrained") or network.get("weights")):
         keys = (
