@@ -122,7 +122,7 @@ class DataModule(SplitData, LightningDataModule):
             return NoduleSamples(store, model.view, self.augment, model.labels, self.seed)
         data_names = {own: name for name, own in self.labels.match(model.labels).items()}
         labels = Labels.numbered(data_names[own] for own in model.labels.names)
-        outlined = outlined_labels(self.cases("train"), labels.names)
+        outlined = outlined_labels(self.cases("train"), self.marked_labels)
         return Samples(store, model.view, self.augment, labels, self.seed, outlined)
 
     def _whole_cases(self, sets: Sequence[TrainingSet]) -> DataLoader[CaseBatch]:

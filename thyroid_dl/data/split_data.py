@@ -218,9 +218,12 @@ class SplitData:
     def nodules(self, case: Case) -> list[Nodule]:
         return self._set_named(case.dataset).nodules(case)
 
+    def marked_labels(self, case: Case) -> set[str]:
+        return self._set_named(case.dataset).marked_labels(case)
+
     def has_marked(self, cases: Sequence[Case]) -> bool:
         """Whether any of these cases has an object, in its mask or as a box."""
-        return any(self._set_named(case.dataset).marked_labels(case) for case in cases)
+        return any(map(self.marked_labels, cases))
 
     def contents(self) -> dict[str, dict[str, str | None]]:
         """By case name, what must not change while a run or a sweep is unfinished."""

@@ -1,6 +1,7 @@
 """What a case teaches: its annotations as one label map, and the pixels at which each label is known."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -14,10 +15,10 @@ _MASKS_THAT_TEACH_AN_OUTLINE = 50
 _BOX_CORE = 0.8
 
 
-def outlined_labels(cases: Sequence[Case], names: Sequence[str]) -> list[str]:
-    """The labels with enough masks to learn their outline from."""
-    masks = {name: sum(case.annotation(name) == "mask" for case in cases) for name in names}
-    return [name for name in names if masks[name] >= _MASKS_THAT_TEACH_AN_OUTLINE]
+def outlined_labels(cases: Sequence[Case], marked: Callable[[Case], set[str]]) -> list[str]:
+    """The labels that enough masks show to learn their outline from. `marked` gives those that a case has."""
+    masks = Counter(name for case in cases for name in marked(case) if case.annotation(name) == "mask")
+    return [name for name, count in masks.items() if count >= _MASKS_THAT_TEACH_AN_OUTLINE]
 
 
 def training_label_map(example: Example, names: Sequence[str], outlined: Collection[str] = ()) -> np.ndarray:
