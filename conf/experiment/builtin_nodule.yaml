@@ -8,7 +8,7 @@ model:
   name: builtin_nodule
   network: {adapter_rank: 32}
   # Most of TN5000's nodules are small and dark, and a network that expects that marks small dark things.
-  view: {negative_fraction: 0.3, dual_view_fraction: 0.15, oversample_large: true}
+  view: {negative_fraction: 0.3, dual_view_fraction: 0.15, oversample_large: true, scales: [1.0]}
   encoder_rate_share: 1.0
   mirror: false
 loss:

@@ -17,6 +17,7 @@ model:
     dual_view_fraction: 0.1       # Of the samples with nodules, to show them twice, side by side.
     erase_calipers_fraction: 0.5  # Of the samples.
     close_up_weight: 0.67         # Of the second pass, in its mean with the first.
+    scales: [0.8, 1.3]
   encoder_rate_share: ${full_or_cpu:0.05,0.15}
   averaging_share: 0.15
   averaging_from: 0.0

@@ -18,6 +18,7 @@ model:
     close_ups: false         # ROI crops around objects: true, or a list of labels.
     negative_fraction: 0.0   # Of the samples, to be cut from beside those objects.
     oversample_large: false  # With close_ups, train on a frame once for each fifth of it that its labels span.
+    scales: [1.0]            # Multi-scale TTA: predict at each of these multiples of the size, and average.
   learning_rate: 2.0e-3
   encoder_rate_share: ${full_or_cpu:0.05,0.15}  # Of the learning rate, for a pretrained encoder.
   averaging_share: 1.0  # The plain mean of the weights (SWA), over all steps after the first quarter.

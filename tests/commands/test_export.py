@@ -146,6 +146,17 @@ def test_an_exported_ensemble_takes_each_members_own_steps(cli):
 
 
 @pytest.mark.slow
+def test_a_file_takes_each_size_of_multi_scale_tta_and_says_which(cli):
+    keys = "model.view.scales=[1,2]", "trainer.max_epochs=2"
+    cli("train", *TINY_PHANTOM, *TINY_NETWORK, *keys, "output=run").succeeds()
+    cli("export", "run=run", "output=out").succeeds()
+    assert read_json("out/export.json")["largest_probability_difference"] < 1e-3
+    notes = {one.key: one.value for one in onnx.load("out/model.onnx").metadata_props}
+    assert "32 by 32 and to 64 by 64" in notes["preprocessing"]
+    assert "At every second size, mirror" in notes["postprocessing"]
+
+
+@pytest.mark.slow
 def test_a_file_that_disagrees_with_its_run_is_not_kept(cli, phantom_run, monkeypatch):
     forward = Graph.forward
     monkeypatch.setattr(Graph, "forward", lambda graph, pixels: (forward(graph, pixels)[0] * 0.7,))

@@ -7,6 +7,10 @@ import pytest
 from bright_model import BRIGHT
 from support import disc_case, disc_folder, read_config, read_csv, read_json, run_command, save
 
+import thyroid_dl
+from thyroid_dl.core.scan import Scan
+from thyroid_dl.inference import loading
+
 OWN_MODEL = (f"--config-dir={BRIGHT['config_dir']}", "model=brightness")
 SPLITS = ["train"] * 4 + ["val"] * 2 + ["test"] * 4
 NODULE, ELSEWHERE = np.s_[10:26, 10:30], np.s_[34:44, 44:56]
@@ -207,3 +211,15 @@ def test_fewer_findings_in_healthy_images_rank_higher(cli, sets):
     assert ranked == [("quiet", 0), ("eager", 1)]
     (pair,) = read_csv("out/differences.csv")
     assert (pair["method"], pair["difference"], pair["verdict"]) == ("quiet", "-1.0", "better")
+
+
+def test_thyroid_unet_learns_from_a_mix_and_predicts_alike_in_torch_and_on_onnx_runtime(cli, sets, mix):
+    network = "model.network.encoder=test_convnext", "model.network.pretrained=false"
+    brief = "experiment=cpu", "model.view.size=96", "trainer.samples=16", "trainer.precision=32"
+    cli("train", "model=thyroid_unet", *network, *brief, *mix, "output=run").succeeds()
+    assert list(read_json("run/metrics.json")["sets"]) == ["boxed", "healthy", "outlined"]
+    run, scan = thyroid_dl.load_run("run"), Scan(image(0, 250) / np.float32(255))
+    assert [view.size for view in run.model.view.for_prediction()] == [64, 128]
+    converted = loading.quickest_to_score(run, 1000)
+    assert converted.is_parallel
+    assert converted.segment(scan) == pytest.approx(run.segmenter.segment(scan), abs=1e-3)

@@ -58,7 +58,9 @@ def test_that_fraction_of_samples_has_no_calipers():
     assert np.mean([one.max() < 0.5 for one in drawn]) == pytest.approx(0.25, abs=0.08)
 
 
-@pytest.mark.parametrize("keys", [{"close_up_weight": 2}, {"dual_view_fraction": 0.1}])
+@pytest.mark.parametrize(
+    "keys", [{"close_up_weight": 2}, {"dual_view_fraction": 0.1}, {"scales": []}, {"scales": [1, 256]}]
+)
 def test_a_setting_that_cannot_take_effect_is_refused(keys):
     with pytest.raises(InputError, match=next(iter(keys))):
         Resized(32, **keys)

@@ -73,7 +73,7 @@ class NeuralModel(Model):
                 self(*(torch.tensor(one, dtype=torch.float32, device=device) for one in inputs)).cpu().numpy()
             )
 
-    def check_network(self, size: tuple[int, ...]) -> None:
+    def check_network(self, size: tuple[int, ...], key: str = "model.view.size") -> None:
         """Refuse a network that does not fit samples of this size, before any time goes into it."""
         given, wanted = (1, 1, *size), (1, *self.output_shape(size))
         needs = f"The network must map {given} to logits {wanted}".replace("(1,", "(batch,")
@@ -81,7 +81,7 @@ class NeuralModel(Model):
         try:
             shape = self.infer(np.zeros(given)).shape
         except (RuntimeError, ValueError, AssertionError) as error:
-            raise InputError(f"{needs}, but fails: {error}. Change it or model.view.size.") from error
+            raise InputError(f"{needs}, but fails: {error}. Change it or {key}.") from error
         if shape != wanted:
             raise InputError(f"{needs}, but gives {shape}. Change its last layer.")
         self.train()

@@ -15,6 +15,16 @@ def with_threshold_at_half(probabilities: np.ndarray, threshold: float) -> np.nd
     return np.interp(probabilities, [0, threshold, 1], [0, 0.5, 1]).astype(np.float32)
 
 
+def _flips(sizes: int, flip_tta: bool) -> list[tuple[int, ...]]:
+    """For each size, the steps along a row: 1 as it is, and -1 mirrored.
+
+    Several sizes take turns, which scores as well as both ways at each, in half the time.
+    """
+    if not flip_tta:
+        return [(1,)] * sizes
+    return [(1, -1)] if sizes == 1 else [((-1) ** index,) for index in range(sizes)]
+
+
 def segment_frame(
     frame: Scan,
     labels: Labels,
@@ -24,13 +34,17 @@ def segment_frame(
     largest_only: bool,
 ) -> np.ndarray:
     """Probabilities `(labels, *frame.shape)`, by a `network` from `(batch, 1, *size)` to probabilities."""
+    passes = list(zip(views := view.for_prediction(), _flips(len(views), flip_tta), strict=True))
+
+    def at_one_size(pixels: np.ndarray, sized: Resized, steps: tuple[int, ...]) -> np.ndarray:
+        small = sized.resize(pixels)
+        found = network(np.stack([small[:, ::step] for step in steps])[:, None])
+        upright = [channels[..., ::step] for channels, step in zip(found, steps, strict=True)]
+        return sized.restore(np.mean(upright, axis=0), pixels.shape)
 
     def one_pass(pixels: np.ndarray) -> np.ndarray:
-        small = view.resize(pixels)
-        if not flip_tta:
-            return view.restore(network(small[None, None])[0], pixels.shape)
-        plain, mirrored = network(np.stack([small, small[:, ::-1]])[:, None])
-        return view.restore((plain + mirrored[..., ::-1]) / 2, pixels.shape)
+        first, *others = (at_one_size(pixels, *one) for one in passes)
+        return sum(others, first) / np.float32(len(passes)) if others else first
 
     probabilities, second_pass = (
         np.zeros((len(labels), *frame.shape), np.float32),

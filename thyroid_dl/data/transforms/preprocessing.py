@@ -1,8 +1,9 @@
 """The input that a network trains on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import repeat
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ from thyroid_dl.errors import InputError
 Pair = tuple[np.ndarray, np.ndarray]
 
 _CROP_SOURCE_SIDES = 2.25
+_STRIDE = 32
 
 
 class View:
@@ -44,6 +46,10 @@ class View:
     ) -> Pair:
         """One sample of a prepared pair, before augmentation. All samples must have one shape."""
         return pixels, label_map
+
+    def for_prediction(self) -> list[Any]:
+        """The views whose probabilities are averaged."""
+        return [self]
 
     def second_pass_labels(self, labels: Labels) -> list[str]:
         if isinstance(self.close_ups, list):
@@ -68,6 +74,7 @@ class Resized(View):
         dual_view_fraction: Of the samples with objects, to show them twice, side by side.
         erase_calipers_fraction: Of the training samples, to have their calipers erased.
         close_up_weight: Of the second pass, in its mean with the first.
+        scales: Multi-scale TTA: predict at each of these multiples of `size`, and average.
     """
 
     size: Count
@@ -78,6 +85,7 @@ class Resized(View):
     dual_view_fraction: float = 0
     erase_calipers_fraction: float = 0
     close_up_weight: float = 0.5
+    scales: Sequence[float] = (1.0,)
 
     def __post_init__(self) -> None:
         if self.size < 32 or self.size % 16:
@@ -86,6 +94,8 @@ class Resized(View):
             raise InputError(
                 "model.view.negative_fraction must be at most 0.5, and needs model.view.close_ups."
             )
+        if not self.scales or not all(0.5 <= scale <= 2 for scale in self.scales):
+            raise InputError(f"model.view.scales is {list(self.scales)}. List factors from 0.5 to 2.")
         for key in ("dual_view_fraction", "erase_calipers_fraction", "close_up_weight"):
             if getattr(self, key) > 1:
                 raise InputError(f"model.view.{key} is {getattr(self, key)}. Use a fraction from 0 to 1.")
@@ -96,6 +106,11 @@ class Resized(View):
     @property
     def draws_per_epoch(self) -> int:  # type: ignore[override]
         return 2 if self.close_ups else 1
+
+    def for_prediction(self) -> list["Resized"]:
+        """Sizes change by whole strides of an encoder, so that a network which fits `size` fits them too."""
+        steps = [round((scale - 1) * self.size / _STRIDE) for scale in self.scales]
+        return [replace(self, size=max(_STRIDE, self.size + _STRIDE * step)) for step in steps]
 
     def prepare(self, scan: Scan, label_map: np.ndarray) -> Iterator[Pair]:
         for pixels, values in super().prepare(scan, label_map):

@@ -16,7 +16,7 @@ from thyroid_dl.config.instantiation import build_model
 from thyroid_dl.core import field_of_view
 from thyroid_dl.core.labels import Labels
 from thyroid_dl.data.transforms import roi_crops
-from thyroid_dl.data.transforms.preprocessing import Resized
+from thyroid_dl.data.transforms.preprocessing import Resized, View
 from thyroid_dl.errors import InputError
 from thyroid_dl.inference.exporting.onnx_segmenter import EXPORT_VERSION, INPUT, OUTPUT, OWN_KEY, OnnxNetwork
 from thyroid_dl.inference.loaded_model import LoadedModel
@@ -69,11 +69,16 @@ def require_exportable(model: LoadedModel, run: Path) -> None:
         )
 
 
+def _free_axes(view: View) -> dict[int, Any]:
+    """A graph for one size runs faster."""
+    has_one_size = isinstance(view, Resized) and {one.size for one in view.for_prediction()} == {view.size}
+    return {0: "batch"} if has_one_size else {0: "batch", 2: "height", 3: "width"}
+
+
 def serialise(loaded: LoadedModel, run: Path) -> bytes:
     """It holds no path, and nothing about the training cases."""
     members = _members(loaded.segmenter)
-    view, batch = members[0].view, torch.export.Dim("batch")
-    axes = {0: batch} if isinstance(view, Resized) else {0: batch, 2: "height", 3: "width"}
+    axes = _free_axes(members[0].view) | {0: torch.export.Dim("batch")}
     try:
         model = _export(members, None, dynamic_shapes=(axes,), dynamo=True).model_proto
     except torch.onnx.OnnxExporterError as error:
@@ -98,17 +103,19 @@ def traced(loaded: LoadedModel) -> bytes | None:
         return None
     import onnx
 
-    pixels = np.random.default_rng(0).random((1, 1, first.view.size, first.view.size), np.float32)
+    rng, sizes = np.random.default_rng(0), [one.size for one in first.view.for_prediction()]
     try:
-        _export(members, file := io.BytesIO(), dynamic_axes={INPUT: {0: "batch"}}, dynamo=False)
+        _export(members, file := io.BytesIO(), dynamic_axes={INPUT: _free_axes(first.view)}, dynamo=False)
         serialised = _described(onnx.load_model_from_string(file.getvalue()), loaded)
-        gap = OnnxNetwork(serialised)(pixels) - np.mean(
-            [one.probabilities(pixels) for one in members], axis=0
+        network = OnnxNetwork(serialised)
+        gap = max(
+            np.abs(network(pixels) - np.mean([one.probabilities(pixels) for one in members], axis=0)).max()
+            for pixels in (rng.random((1, 1, size, size), np.float32) for size in sizes)
         )
     except Exception as error:  # Whatever the cause, torch can still run it.
         logging.getLogger(__name__).debug("The network stays in torch: %s", error)
         return None
-    return serialised if np.abs(gap).max() < _LARGEST_ROUNDING else None
+    return serialised if gap < _LARGEST_ROUNDING else None
 
 
 def _member_outputs(members: Sequence[UNet2D]) -> list[str]:
@@ -140,7 +147,7 @@ def _described(model: Any, loaded: LoadedModel) -> bytes:
 
 
 def _steps(model: UNet2D, spec: dict[str, Any], member_outputs: list[str]) -> dict[str, list[str]]:
-    size, threshold = model.view.size, spec.get("threshold", 0.5)
+    sizes, threshold = [one.size for one in model.view.for_prediction()], spec.get("threshold", 0.5)
     before = ["Read the frame as grey values from 0 to 1.", field_of_view.DESCRIPTION]
     after = [f"{OUTPUT} is (batch, labels, height, width), with the labels in the order of `labels`."]
     if member_outputs:
@@ -152,17 +159,21 @@ def _steps(model: UNet2D, spec: dict[str, Any], member_outputs: list[str]) -> di
         after.append(
             f"Map the probabilities piecewise linearly, so that 0, {threshold} and 1 become 0, 0.5 and 1."
         )
-    if model.mirror:
+    if model.mirror and len(sizes) == 1:
         after.append(
             "Run the frame's left-right mirror image too, mirror its probabilities back, and average the two."
         )
     if model.view.crop_to_field:
         before.append("Take the bounding box of each hull as the frame from here on.")
     if isinstance(model.view, Resized):
-        before.append(
-            f"Stretch it to {size} by {size} pixels: by area if it has more pixels, else bilinearly."
-        )
+        squares = " and to ".join(f"{size} by {size}" for size in sizes)
+        before.append(f"Stretch it to {squares} pixels: by area if it has more pixels, else bilinearly.")
         after.append("Stretch each channel back to the frame's size, bilinearly.")
+    if len(sizes) > 1:
+        if model.mirror:
+            before.append("At every second size, mirror it left to right.")
+            after.append("At every second size, mirror the probabilities back.")
+        after.append("Average the sizes' probabilities.")
     before.append(
         f"Give it as {INPUT}: float32 (batch, 1, height, width). The graph z-scores each frame itself."
     )

@@ -17,7 +17,8 @@ class UNet2D(NeuralSegmenter):
     """Segments each frame whole, at one size.
 
     Args:
-        mirror: Flip TTA: average the probabilities of the frame and of its mirror image.
+        mirror: Flip TTA: average the probabilities of the frame and of its mirror image. With several
+            `view.scales`, every second one is mirrored instead.
         largest_piece_only: Keep only each label's largest connected component. Many frames have two nodules.
     """
 
@@ -29,6 +30,8 @@ class UNet2D(NeuralSegmenter):
         self.largest_piece_only = largest_piece_only
         self.to(memory_format=torch.channels_last)
         self.check_network((self.view.size, self.view.size))
+        for size in {one.size for one in self.view.for_prediction()} - {self.view.size}:
+            self.check_network((size, size), "model.view.scales, to [1]")
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
         return segment_frame(
