@@ -26,6 +26,7 @@ SEGMENTER = (
     "model=thyroid_unet",
     "experiment=cpu",
     "model.view.size=96",
+    "model.view.scales=[1]",
     "model.mirror=false",
     "trainer.samples=1500",
     "trainer.limit_val_batches=4",
