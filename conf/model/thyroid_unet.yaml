@@ -24,7 +24,7 @@ model:
   mirror: true
   implied_weight: 0.01  # Of the gland, where only its nodules were annotated.
 trainer:
-  samples: ${full_or_cpu:400000,32000}
-  check_val_every_n_epoch: ${full_or_cpu:40,64}
+  samples: ${full_or_cpu:400000,28000}
+  check_val_every_n_epoch: ${full_or_cpu:40,56}
 data:
   batch_size: ${full_or_cpu:16,8}
