@@ -49,14 +49,14 @@ def test_a_box_teaches_its_ellipse_and_the_background_around_it():
 
 def test_a_boxs_outline_is_unknown_where_enough_masks_teach_it():
     boxed = example(0 * SQUARE, boxes=(Box("nodule", 5, 10, 35, 30),))
-    empty, nodule = (example(SQUARE, annotated=("nodule",)).case for _ in range(2))
+    gland, empty, nodule = (example(SQUARE, annotated=(name,)).case for name in (*LABELS.names, "nodule"))
 
     def marked(case):
-        return set() if case is empty else {"nodule"}
+        return set() if case is empty else set(case.annotated or ["nodule"])
 
     whole, core = (
         training_label_map(boxed, LABELS.names, outlined_labels([boxed.case, *others], marked))
-        for others in ([empty] * 50 + [nodule] * 49, [nodule] * 50)
+        for others in ([gland, empty] * 50 + [nodule] * 49, [nodule] * 50)
     )
     assert (core == 2).sum() == pytest.approx(0.64 * np.pi * 15 * 10, rel=0.04)
     assert np.array_equal(core == 0, whole == 0)
