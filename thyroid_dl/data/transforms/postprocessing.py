@@ -34,7 +34,8 @@ def segment_frame(
     largest_only: bool,
 ) -> np.ndarray:
     """Probabilities `(labels, *frame.shape)`, by a `network` from `(batch, 1, *size)` to probabilities."""
-    passes = list(zip(views := view.for_prediction(), _flips(len(views), flip_tta), strict=True))
+    views = view.for_prediction()
+    passes = list(zip(views, _flips(len(views), flip_tta), strict=True))
 
     def at_one_size(pixels: np.ndarray, sized: Resized, steps: tuple[int, ...]) -> np.ndarray:
         small = sized.resize(pixels)

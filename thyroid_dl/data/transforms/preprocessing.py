@@ -51,6 +51,10 @@ class View:
         """The views whose probabilities are averaged."""
         return [self]
 
+    @property
+    def prediction_sizes(self) -> list[int]:
+        return [one.size for one in self.for_prediction()]
+
     def second_pass_labels(self, labels: Labels) -> list[str]:
         if isinstance(self.close_ups, list):
             return [name for name in labels.names if name in (*self.close_ups, UNNAMED)]

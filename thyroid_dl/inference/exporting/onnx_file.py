@@ -70,8 +70,8 @@ def require_exportable(model: LoadedModel, run: Path) -> None:
 
 
 def _free_axes(view: View) -> dict[int, Any]:
-    """A graph for one size runs faster."""
-    has_one_size = isinstance(view, Resized) and {one.size for one in view.for_prediction()} == {view.size}
+    """Height and width stay fixed where they can, since some networks take one size only."""
+    has_one_size = isinstance(view, Resized) and set(view.prediction_sizes) == {view.size}
     return {0: "batch"} if has_one_size else {0: "batch", 2: "height", 3: "width"}
 
 
@@ -103,19 +103,19 @@ def traced(loaded: LoadedModel) -> bytes | None:
         return None
     import onnx
 
-    rng, sizes = np.random.default_rng(0), [one.size for one in first.view.for_prediction()]
+    rng, sizes = np.random.default_rng(0), first.view.prediction_sizes
     try:
         _export(members, file := io.BytesIO(), dynamic_axes={INPUT: _free_axes(first.view)}, dynamo=False)
         serialised = _described(onnx.load_model_from_string(file.getvalue()), loaded)
         network = OnnxNetwork(serialised)
-        gap = max(
+        gaps = [
             np.abs(network(pixels) - np.mean([one.probabilities(pixels) for one in members], axis=0)).max()
             for pixels in (rng.random((1, 1, size, size), np.float32) for size in sizes)
-        )
+        ]
     except Exception as error:  # Whatever the cause, torch can still run it.
         logging.getLogger(__name__).debug("The network stays in torch: %s", error)
         return None
-    return serialised if gap < _LARGEST_ROUNDING else None
+    return serialised if np.max(gaps) < _LARGEST_ROUNDING else None
 
 
 def _member_outputs(members: Sequence[UNet2D]) -> list[str]:
@@ -147,7 +147,7 @@ def _described(model: Any, loaded: LoadedModel) -> bytes:
 
 
 def _steps(model: UNet2D, spec: dict[str, Any], member_outputs: list[str]) -> dict[str, list[str]]:
-    sizes, threshold = [one.size for one in model.view.for_prediction()], spec.get("threshold", 0.5)
+    sizes, threshold = model.view.prediction_sizes, spec.get("threshold", 0.5)
     before = ["Read the frame as grey values from 0 to 1.", field_of_view.DESCRIPTION]
     after = [f"{OUTPUT} is (batch, labels, height, width), with the labels in the order of `labels`."]
     if member_outputs:

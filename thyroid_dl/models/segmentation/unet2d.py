@@ -14,7 +14,7 @@ from thyroid_dl.models.segmentation.neural import NeuralSegmenter
 
 
 class UNet2D(NeuralSegmenter):
-    """Segments each frame whole, at one size.
+    """Segments each frame whole, trained at one size.
 
     Args:
         mirror: Flip TTA: average the probabilities of the frame and of its mirror image. With several
@@ -30,7 +30,7 @@ class UNet2D(NeuralSegmenter):
         self.largest_piece_only = largest_piece_only
         self.to(memory_format=torch.channels_last)
         self.check_network((self.view.size, self.view.size))
-        for size in {one.size for one in self.view.for_prediction()} - {self.view.size}:
+        for size in set(self.view.prediction_sizes) - {self.view.size}:
             self.check_network((size, size), "model.view.scales, to [1]")
 
     def segment_frame(self, scan: Scan, prompts: Sequence[Prompt]) -> np.ndarray:
